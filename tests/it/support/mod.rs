@@ -1,0 +1,1 @@
+//! Real control planes and real terminals for the tests.
