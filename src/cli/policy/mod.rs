@@ -1,10 +1,23 @@
 //! The `policy` subcommand.
 
+mod validate;
+
 use std::process::ExitCode;
 
 #[derive(clap::Args)]
-pub(super) struct Args {}
+pub(super) struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
 
-pub(super) fn run(_: Args) -> color_eyre::Result<ExitCode> {
-    color_eyre::eyre::bail!("this command is not built yet")
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Check the policies themselves; exit 1 if one is invalid
+    Validate(validate::Args),
+}
+
+pub(super) fn run(args: Args) -> color_eyre::Result<ExitCode> {
+    match args.command {
+        Command::Validate(args) => validate::run(args),
+    }
 }

@@ -1,0 +1,64 @@
+//! What a policy may read besides the object: plain gets and lists, and nothing else.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+/// A kind and the resource that serves it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Resource {
+    /// Empty for the core group.
+    pub group: String,
+    pub version: String,
+    pub kind: String,
+    pub plural: String,
+    pub namespaced: bool,
+}
+
+/// A collection of objects. It cannot name a subresource or a URL.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Collection<'a> {
+    /// `v1` or `group/version`.
+    pub api_version: &'a str,
+    pub plural: &'a str,
+    /// `None` for a cluster-wide resource, or for every namespace.
+    pub namespace: Option<&'a str>,
+}
+
+/// Why a look-up has no answer.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum LookupError {
+    /// It cannot or must not be made: no cluster, forbidden, a Secret. The rule is not evaluated.
+    #[error("{0}")]
+    Unavailable(String),
+    /// It was made and went wrong. The rule ends in an error.
+    #[error("{0}")]
+    Failed(String),
+}
+
+/// The world around an object. Calls may block, and come from many threads at once.
+///
+/// An implementation answers for Secrets only if the operator allows it.
+pub(crate) trait Lookup: Send + Sync {
+    /// One object, or `None` when it does not exist.
+    fn get(&self, collection: Collection<'_>, name: &str) -> Result<Option<Arc<Value>>, LookupError>;
+
+    /// Every object of a collection. Callers apply selectors themselves.
+    fn list(&self, collection: Collection<'_>) -> Result<Vec<Arc<Value>>, LookupError>;
+
+    /// The resource that serves a kind, or `None` when the kind is unknown.
+    fn resource(&self, api_version: &str, kind: &str) -> Option<Resource>;
+
+    /// The data of a GlobalContextEntry, or of one of its projections when that is not empty.
+    fn global(&self, entry: &str, _projection: &str) -> Result<Arc<Value>, LookupError> {
+        Err(LookupError::Unavailable(format!("the global context entry {entry} is not available")))
+    }
+
+    fn config_map(&self, namespace: &str, name: &str) -> Result<Option<Arc<Value>>, LookupError> {
+        self.get(Collection { api_version: "v1", plural: "configmaps", namespace: Some(namespace) }, name)
+    }
+
+    fn namespace(&self, name: &str) -> Result<Option<Arc<Value>>, LookupError> {
+        self.get(Collection { api_version: "v1", plural: "namespaces", namespace: None }, name)
+    }
+}

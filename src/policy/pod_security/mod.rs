@@ -1,0 +1,1 @@
+//! The Pod Security Standards, as `validate.podSecurity` applies them.

@@ -1,0 +1,93 @@
+//! The question put to a policy: one object, and who is doing what to it.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::{Lookup, Resource};
+
+pub(crate) type Labels = BTreeMap<String, String>;
+
+/// An admission operation. A background scan is a `Create`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Operation {
+    #[default]
+    Create,
+    Update,
+    Delete,
+    Connect,
+}
+
+impl Operation {
+    pub(crate) fn as_str(self) -> &'static str {
+        match self {
+            Self::Create => "CREATE",
+            Self::Update => "UPDATE",
+            Self::Delete => "DELETE",
+            Self::Connect => "CONNECT",
+        }
+    }
+
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        [Self::Create, Self::Update, Self::Delete, Self::Connect].into_iter().find(|known| known.as_str() == text)
+    }
+}
+
+/// Who makes a request.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct UserInfo {
+    pub username: String,
+    pub uid: String,
+    pub groups: Vec<String>,
+    pub extra: BTreeMap<String, Vec<String>>,
+    /// The user's Roles, each as `namespace:name`.
+    pub roles: Vec<String>,
+    pub cluster_roles: Vec<String>,
+}
+
+/// Everything an evaluation may read. It only borrows, so it is cheap to copy and to vary.
+#[derive(Clone, Copy)]
+pub(crate) struct Request<'a> {
+    /// The object under review. For a `Delete` it is the object being deleted, which policies see as `oldObject`.
+    pub object: &'a Value,
+    /// The object before an `Update`.
+    pub old_object: Option<&'a Value>,
+    pub operation: Operation,
+    /// The resource that the request addresses. With a subresource it is the parent's.
+    pub resource: &'a Resource,
+    /// Empty for the resource itself.
+    pub subresource: &'a str,
+    /// `None` in a background scan.
+    pub user: Option<&'a UserInfo>,
+    /// The labels of the object's namespace. With `None` they are looked up when a rule needs them.
+    pub namespace_labels: Option<&'a Labels>,
+    pub lookup: &'a dyn Lookup,
+    /// Whether failures should carry [`Explanation`](super::Explanation)s.
+    pub explain: bool,
+}
+
+impl<'a> Request<'a> {
+    /// The creation of `object` by nobody in particular, as a background scan asks it.
+    pub(crate) fn new(object: &'a Value, resource: &'a Resource, lookup: &'a dyn Lookup) -> Self {
+        Self {
+            object,
+            old_object: None,
+            operation: Operation::Create,
+            resource,
+            subresource: "",
+            user: None,
+            namespace_labels: None,
+            lookup,
+            explain: false,
+        }
+    }
+
+    pub(crate) fn name(&self) -> &'a str {
+        self.object["metadata"]["name"].as_str().unwrap_or_default()
+    }
+
+    /// Empty for a cluster-wide object.
+    pub(crate) fn namespace(&self) -> &'a str {
+        self.object["metadata"]["namespace"].as_str().unwrap_or_default()
+    }
+}
