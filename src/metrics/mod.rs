@@ -1,1 +1,16 @@
-//! Prometheus collectors.
+//! Prometheus collectors, and their exposition as text.
+//!
+//! ```
+//! use kubeapps_tui::metrics::{self, Collector, prometheus_client::metrics::counter::Counter};
+//!
+//! let fetches = Counter::<u64>::default();
+//! let collector = Collector::new("fetches", "Fetches made.", fetches.clone()).with_label("source", "git");
+//! fetches.inc();
+//! assert!(metrics::encode(&[collector]).contains("fetches_total{source=\"git\"} 1"));
+//! ```
+
+mod collector;
+
+pub use collector::{Collector, encode};
+/// The crate whose counters, gauges, histograms and families a [`Collector`] holds.
+pub use prometheus_client;
