@@ -50,3 +50,6 @@ pub use singleton::SingletonRunner;
 pub use status::{LogLine, State, Status};
 pub use supervise::panic_is_caught;
 pub use tokio_util::sync::CancellationToken;
+
+#[cfg(test)]
+mod tests;
