@@ -1,0 +1,102 @@
+//! Why a document could not be read.
+
+use super::{MAX_ALIAS_BYTES, MAX_DEPTH, MAX_DOCUMENT_BYTES, Position};
+
+/// A document that could not be read, and where in its file the fault is.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("line {}, column {}: {cause}", position.line, position.column)]
+#[non_exhaustive]
+pub struct ReadError {
+    /// Where the fault is.
+    pub position: Position,
+    /// What the fault is.
+    pub cause: Cause,
+}
+
+/// What is wrong with a document.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Cause {
+    /// The text is not well-formed; the parser's own words.
+    #[error("{0}")]
+    Syntax(String),
+    /// A line is indented with a tab.
+    #[error("a tab is used for indentation; YAML allows only spaces")]
+    Tab,
+    /// `{{` stands where YAML is expected.
+    #[error("`{{{{` starts an unrendered Helm template; render it with `helm template`, or quote it if it is text")]
+    Template,
+    /// The bytes are not text.
+    #[error("the text is neither UTF-8 nor UTF-16 with a byte-order mark")]
+    Encoding,
+    /// A control character stands in the text unescaped.
+    #[error("the control character U+{:04X} must be written as an escape in double quotes", u32::from(*.0))]
+    Control(char),
+    /// Something other than a comment follows `---` on its line.
+    #[error("only a comment may follow `---` on its line")]
+    Separator,
+    /// A document goes on after `...`, where kubectl would drop it unread.
+    #[error("text follows the end of the document; start the next one with `---`")]
+    AfterEnd,
+    /// A key is null, a list or a map.
+    #[error("a key must be text, a number or a boolean")]
+    Key,
+    /// `<<` is given something other than maps.
+    #[error("`<<` merges a map or a list of maps")]
+    Merge,
+    /// A value does not fit its tag, such as `!!int`.
+    #[error("the value does not fit its tag `!!{0}`")]
+    Tag(String),
+    /// `.inf` or `.nan`.
+    #[error("Kubernetes has no infinite or undefined numbers; quote the value if it is text")]
+    NotFinite,
+    /// An alias stands inside the value it names.
+    #[error("the alias refers to a value that contains it")]
+    Cycle,
+    /// More than [`MAX_DOCUMENT_BYTES`].
+    #[error("the document is larger than {} MiB", MAX_DOCUMENT_BYTES >> 20)]
+    TooLarge,
+    /// More than [`MAX_DEPTH`].
+    #[error("maps and lists are nested more than {MAX_DEPTH} deep")]
+    TooDeep,
+    /// More than [`MAX_ALIAS_BYTES`].
+    #[error("anchors and aliases expand to more than {} MiB", MAX_ALIAS_BYTES >> 20)]
+    TooManyAliases,
+}
+
+impl Cause {
+    pub(super) fn at(self, position: Position) -> ReadError {
+        ReadError { position, cause: self }
+    }
+}
+
+impl ReadError {
+    /// Replaces a parser's complaint by its likely origin in `text`: a template or a tab.
+    ///
+    /// The parser notices either on the line itself or at the next token, so the line before counts too.
+    pub(super) fn explained(self, text: &str) -> Self {
+        if !matches!(self.cause, Cause::Syntax(_) | Cause::Key) {
+            return self;
+        }
+        let lines: Vec<_> = (1..=self.position.line).zip(text.lines()).collect();
+        let suspects = lines.iter().rev().filter(|(_, text)| !text.trim().is_empty()).take(2);
+        for &(line, text) in suspects {
+            let indentation = &text[..text.len() - text.trim_start().len()];
+            let found = match (indentation.find('\t'), bare_template(text)) {
+                (_, Some(offset)) => (Cause::Template, offset),
+                (Some(offset), _) if line == self.position.line => (Cause::Tab, offset),
+                _ => continue,
+            };
+            return found.0.at(Position { line, ..Position::of(text, found.1) });
+        }
+        self
+    }
+}
+
+/// Where `{{` begins a line, an item or a value. Further in, or in quotes, it is ordinary text.
+fn bare_template(line: &str) -> Option<usize> {
+    let offset = line.find("{{")?;
+    let before = line[..offset].trim();
+    let begins = before.is_empty() || before == "-" || before.ends_with(':');
+    (begins && !before.contains(['"', '\'', '#'])).then_some(offset)
+}

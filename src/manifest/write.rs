@@ -1,0 +1,38 @@
+//! A value to YAML that kubectl reads back as the same value.
+
+use serde::{Serialize, Serializer};
+use serde_json::Value;
+use serde_saphyr::DoubleQuoted;
+
+/// Writes a value in kubectl's layout: sorted keys, lists level with their key, text of several lines as a block.
+///
+/// Text that would read as something else is quoted, control characters other than line feeds and tabs are escaped,
+/// and no line is folded.
+pub fn to_yaml(value: &Value) -> String {
+    let options = serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX };
+    // JSON is YAML too, so the value is not lost even if the writer should refuse it.
+    serde_saphyr::to_string_with_options(&Exact(value), options).unwrap_or_else(|_| format!("{value:#}\n"))
+}
+
+struct Exact<'a>(&'a Value);
+
+impl Serialize for Exact<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Value::Array(items) => serializer.collect_seq(items.iter().map(Exact)),
+            Value::Object(fields) => serializer.collect_map(fields.iter().map(|(key, value)| (key, Exact(value)))),
+            Value::String(text) if needs_quotes(text) => DoubleQuoted(text.as_str()).serialize(serializer),
+            scalar => scalar.serialize(serializer),
+        }
+    }
+}
+
+/// Text that the writer would leave bare or in a block, but that does not survive there: editors strip blanks from
+/// the ends of lines, and kubectl refuses a block that begins with a tab.
+fn needs_quotes(text: &str) -> bool {
+    text.starts_with("---")
+        || text.trim_start_matches('\n').starts_with('\t')
+        || text.split('\n').any(|line| line.ends_with([' ', '\t']))
+        || text.ends_with("\n\n")
+        || text == "\n"
+}
