@@ -75,14 +75,19 @@ impl ReadError {
     ///
     /// The parser notices either on the line itself or at the next token, so the line before counts too.
     pub(super) fn explained(self, text: &str) -> Self {
+        if self.cause == Cause::Tab {
+            // A tab under an unquoted value is reported where that value begins.
+            let mut lines = (1..).zip(text.lines()).skip(self.position.line - 1);
+            let tab = lines.find_map(|(line, text)| Some(Position { line, column: indenting_tab(text)? + 1 }));
+            return Cause::Tab.at(tab.unwrap_or(self.position));
+        }
         if !matches!(self.cause, Cause::Syntax(_) | Cause::Key) {
             return self;
         }
         let lines: Vec<_> = (1..=self.position.line).zip(text.lines()).collect();
         let suspects = lines.iter().rev().filter(|(_, text)| !text.trim().is_empty()).take(2);
         for &(line, text) in suspects {
-            let indentation = &text[..text.len() - text.trim_start().len()];
-            let found = match (indentation.find('\t'), bare_template(text)) {
+            let found = match (indenting_tab(text), bare_template(text)) {
                 (_, Some(offset)) => (Cause::Template, offset),
                 (Some(offset), _) if line == self.position.line => (Cause::Tab, offset),
                 _ => continue,
@@ -91,6 +96,10 @@ impl ReadError {
         }
         self
     }
+}
+
+fn indenting_tab(line: &str) -> Option<usize> {
+    line.find(|character| character != ' ').filter(|&offset| line[offset..].starts_with('\t'))
 }
 
 /// Where `{{` begins a line, an item or a value. Further in, or in quotes, it is ordinary text.

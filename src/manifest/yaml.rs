@@ -41,7 +41,10 @@ fn position(marker: &Marker) -> Position {
 fn syntax(error: &ScanError) -> ReadError {
     let cause = match error.kind() {
         ErrorKind::RecursionLimitExceeded => Cause::TooDeep,
-        ErrorKind::TabInBlockIndentation | ErrorKind::TabInIndentation | ErrorKind::TabAtBlockScalarStart => Cause::Tab,
+        ErrorKind::TabInBlockIndentation
+        | ErrorKind::TabInIndentation
+        | ErrorKind::TabAtBlockScalarStart
+        | ErrorKind::TabInPlainScalar => Cause::Tab,
         ErrorKind::MappingValueNotAllowed => {
             Cause::Syntax("`:` cannot stand here; check the indentation, or quote the value".into())
         }

@@ -1,1 +1,5 @@
-//! Tests of manifest.
+//! The reader and the writer, with kubectl as the judge.
+
+mod files;
+mod generate;
+mod kubectl;
