@@ -54,6 +54,11 @@ pub(crate) trait Lookup: Send + Sync {
         Err(LookupError::Unavailable(format!("the global context entry {entry} is not available")))
     }
 
+    /// The parameter objects that were handed over in a cluster's place; `None` when there is a cluster to ask.
+    fn parameters(&self) -> Option<&[Arc<Value>]> {
+        None
+    }
+
     fn config_map(&self, namespace: &str, name: &str) -> Result<Option<Arc<Value>>, LookupError> {
         self.get(Collection { api_version: "v1", plural: "configmaps", namespace: Some(namespace) }, name)
     }

@@ -1,6 +1,6 @@
 //! Why a policy document cannot be compiled.
 
-use super::FieldPath;
+use crate::manifest::FieldPath;
 
 /// A fault in a policy, an exception or a binding, at a field of that document.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]

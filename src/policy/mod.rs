@@ -12,5 +12,3 @@ pub(crate) use lookup::{Collection, Lookup, LookupError, Resource};
 pub(crate) use malformed::Malformed;
 pub(crate) use outcome::{Action, Explanation, Outcome, RuleResult, Verdict};
 pub(crate) use request::{Labels, Operation, Request, UserInfo};
-
-type FieldPath = String;

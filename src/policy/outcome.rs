@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, fmt};
 
-use super::FieldPath;
+use crate::manifest::FieldPath;
 
 /// The conclusion of one rule about one object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
