@@ -1,1 +1,66 @@
-//! The connection to one cluster.
+//! One cluster: its connection, discovery, shared watches, store and writer.
+//!
+//! A [`Cluster`] reads; a [`Writer`] is the only way to change anything. Watches are runnables of the runner that the
+//! cluster was connected with, so they make progress only while that runner runs.
+//!
+//! ```no_run
+//! use k8s_openapi::api::networking::v1::Ingress;
+//! use kubeapps_tui::cluster::{Contexts, Options, ResourceType, Scope};
+//! use kubeapps_tui::runner::{Context, DynamicRunner, Runnable};
+//! use tokio_util::sync::CancellationToken;
+//!
+//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+//! let runner = DynamicRunner::new();
+//! let cluster = Contexts::load(None)?.connect(Options::default(), &runner).await?;
+//! tokio::spawn(async move { runner.run(Context::new(CancellationToken::new())).await });
+//!
+//! let ingresses = cluster.watch(&ResourceType::of::<Ingress>(), &Scope::All);
+//! let changes = ingresses.feed();
+//! loop {
+//!     for key in changes.next().await {
+//!         println!("{key} is {}", if ingresses.get(&key).is_some() { "there" } else { "gone" });
+//!     }
+//! }
+//! # }
+//! ```
+
+mod contexts;
+mod discoverer;
+mod discovery;
+mod error;
+mod exec;
+mod feed;
+mod fence;
+mod handle;
+mod index;
+mod journal;
+mod key;
+mod kind;
+pub(crate) mod kinds;
+mod list;
+mod object;
+pub(crate) mod process_group;
+mod reflector;
+pub(crate) mod secret;
+mod store;
+pub(crate) mod tls;
+mod transport;
+mod watch;
+mod write;
+mod writer;
+
+pub use contexts::{Contexts, Options};
+pub use discovery::{Discovery, Served};
+pub use error::Error;
+pub use feed::Feed;
+pub use fence::Fence;
+pub use handle::Cluster;
+pub use index::Index;
+pub use key::{Key, Scope};
+pub(crate) use kind::with_query;
+pub use kind::{Kind, ResourceType};
+pub use object::Object;
+pub use store::{Freshness, Lookup, Store};
+pub use watch::Watch;
+pub use write::{Write, Written};
+pub use writer::Writer;

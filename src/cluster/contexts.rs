@@ -1,0 +1,131 @@
+//! Finds and merges kubeconfigs as kubectl does, and connects to one of their contexts.
+
+use std::net::IpAddr;
+use std::path::{Path, PathBuf};
+
+use kube::Config;
+use kube::config::{KubeConfigOptions, Kubeconfig};
+
+use super::{Cluster, Error};
+use crate::runner::DynamicRunner;
+
+const IN_CLUSTER: &str = "in-cluster";
+
+/// How to connect. Start from the default and set fields.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// The context, if not the current one.
+    pub context: Option<String>,
+    /// The user to act as, like kubectl's `--as`.
+    pub impersonate: Option<String>,
+    /// The groups to act as, like kubectl's `--as-group`.
+    pub impersonate_groups: Vec<String>,
+    /// Makes every [`Writer`](super::Writer) refuse.
+    pub read_only: bool,
+    /// The folder of the journal of writes. Without one, none is kept.
+    pub journal: Option<PathBuf>,
+}
+
+/// The merged kubeconfig as it was when loaded. Later changes on disk never move a connection to another cluster.
+#[derive(Clone)]
+pub struct Contexts(Source);
+
+#[derive(Clone)]
+enum Source {
+    Files(Box<Kubeconfig>),
+    Pod,
+}
+
+impl Contexts {
+    /// Reads `path`; else the files in `KUBECONFIG` that exist; else `~/.kube/config`; else the pod's account.
+    pub fn load(path: Option<&Path>) -> Result<Self, Error> {
+        let paths = path.map_or_else(usual_paths, |path| vec![path.to_owned()]);
+        let mut merged = Kubeconfig::default();
+        for path in &paths {
+            let unusable = |error| Error::Kubeconfig(format!("cannot read kubeconfig {}: {error}", path.display()));
+            let mut file = Kubeconfig::read_from(path).map_err(|error| unusable(first_line(&error)))?;
+            file.current_context.take_if(|name| name.is_empty());
+            merged = merged.merge(file).map_err(|error| unusable(first_line(&error)))?;
+        }
+        match path {
+            _ if !merged.contexts.is_empty() => Ok(Self(Source::Files(Box::new(merged)))),
+            Some(path) => Err(Error::Kubeconfig(format!("kubeconfig {} has no contexts", path.display()))),
+            None if Config::incluster().is_ok() => Ok(Self(Source::Pod)),
+            None => Err(Error::NoKubeconfig),
+        }
+    }
+
+    /// The names of the contexts.
+    pub fn names(&self) -> Vec<&str> {
+        match &self.0 {
+            Source::Files(config) => config.contexts.iter().map(|context| context.name.as_str()).collect(),
+            Source::Pod => vec![IN_CLUSTER],
+        }
+    }
+
+    /// The name of the context that `wanted` or else `current-context` selects.
+    pub fn select<'a>(&'a self, wanted: Option<&'a str>) -> Result<&'a str, Error> {
+        let current = match &self.0 {
+            Source::Files(config) => config.current_context.as_deref(),
+            Source::Pod => Some(IN_CLUSTER),
+        };
+        let problem = match wanted.or(current) {
+            Some(name) if self.names().contains(&name) => return Ok(name),
+            Some(name) => format!("the kubeconfig has no context {name:?}"),
+            None => "the kubeconfig has no current context".to_owned(),
+        };
+        Err(Error::Kubeconfig(format!("{problem}; pass --context with one of: {}", self.names().join(", "))))
+    }
+
+    /// Prepares a connection without touching the network, and adds its `discovery` runnable to `runner`.
+    pub async fn connect(&self, options: Options, runner: &DynamicRunner) -> Result<Cluster, Error> {
+        let name = self.select(options.context.as_deref())?.to_owned();
+        let config = match &self.0 {
+            Source::Files(files) => {
+                let choice = KubeConfigOptions { context: Some(name.clone()), ..KubeConfigOptions::default() };
+                Config::from_custom_kubeconfig((**files).clone(), &choice).await.map_err(|error| error.to_string())
+            }
+            Source::Pod => Config::incluster().map_err(|error| error.to_string()),
+        };
+        let mut config = config.map_err(|cause| Error::Kubeconfig(format!("cannot use context {name}: {cause}")))?;
+        if options.impersonate.is_some() {
+            config.auth_info.impersonate.clone_from(&options.impersonate);
+        }
+        if !options.impersonate_groups.is_empty() {
+            config.auth_info.impersonate_groups = Some(options.impersonate_groups.clone());
+        }
+        if is_loopback(&config.cluster_url) && !self.names_a_proxy(&name) {
+            // Go never sends loopback through HTTPS_PROXY, and compressing for it only costs the server time.
+            (config.proxy_url, config.disable_compression) = (None, true);
+        }
+        Cluster::new(name, config, options, runner)
+    }
+
+    fn names_a_proxy(&self, context: &str) -> bool {
+        let Source::Files(files) = &self.0 else { return false };
+        let context =
+            files.contexts.iter().find(|named| named.name == context).and_then(|named| named.context.as_ref());
+        let cluster = files.clusters.iter().find(|named| context.is_some_and(|context| context.cluster == named.name));
+        cluster.and_then(|named| named.cluster.as_ref()).is_some_and(|cluster| cluster.proxy_url.is_some())
+    }
+}
+
+fn usual_paths() -> Vec<PathBuf> {
+    let mut paths: Vec<_> = match std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
+        Some(list) => std::env::split_paths(&list).collect(),
+        None => std::env::home_dir().map(|home| home.join(".kube/config")).into_iter().collect(),
+    };
+    paths.retain(|path| path.exists());
+    paths
+}
+
+/// The rest of a parse error quotes the file, credentials included.
+fn first_line(error: &impl ToString) -> String {
+    error.to_string().lines().next().unwrap_or_default().to_owned()
+}
+
+fn is_loopback(url: &http::Uri) -> bool {
+    let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
+}

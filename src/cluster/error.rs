@@ -1,0 +1,89 @@
+//! What can go wrong between here and the API server.
+
+use kube::core::Status;
+
+/// A failed step in talking to a cluster.
+#[derive(Debug, Clone, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// No kubeconfig exists, and the process is not in a pod.
+    #[error("no kubeconfig found: set KUBECONFIG, pass --kubeconfig, or try --sandbox")]
+    NoKubeconfig,
+    /// The kubeconfig cannot be used.
+    #[error("{0}")]
+    Kubeconfig(String),
+    /// The credential plugin gave no credentials.
+    #[error("credential plugin {0}")]
+    Credentials(String),
+    /// No complete answer came. A write that ends so may or may not have happened.
+    #[error("cannot reach the API server: {0}")]
+    Unreachable(String),
+    /// The server answered with a failure.
+    #[error("{}", .0.message)]
+    Refused(Box<Status>),
+    /// The server's answer, or an object to be sent, does not have the expected shape.
+    #[error("unreadable data: {0}")]
+    Unreadable(String),
+    /// The cluster serves no such kind.
+    #[error("{0} is not installed in this cluster")]
+    NotServed(String),
+    /// The text cannot be the name of an object or a namespace.
+    #[error("{0:?} cannot be a name")]
+    InvalidName(String),
+    /// The connection was opened read-only.
+    #[error("this context is read-only")]
+    ReadOnly,
+    /// The writer's [`Fence`](super::Fence) has closed.
+    #[error("the Lease is no longer held, so nothing more is written")]
+    Fenced,
+    /// A program could not be run.
+    #[error("cannot run {program}: {cause}")]
+    Launch {
+        /// The program's name.
+        program: String,
+        /// Why not.
+        cause: String,
+    },
+}
+
+impl Error {
+    /// The server's own account of a refusal.
+    pub fn status(&self) -> Option<&Status> {
+        match self {
+            Self::Refused(status) => Some(status),
+            _ => None,
+        }
+    }
+
+    /// The HTTP status code of a refusal.
+    pub fn code(&self) -> Option<u16> {
+        self.status().map(|status| status.code)
+    }
+
+    /// Whether the object or its kind does not exist.
+    pub fn is_not_found(&self) -> bool {
+        self.code() == Some(404)
+    }
+
+    /// Whether the object exists already, or changed since it was read.
+    pub fn is_conflict(&self) -> bool {
+        self.code() == Some(409)
+    }
+
+    /// Whether the user lacks the right.
+    pub fn is_forbidden(&self) -> bool {
+        self.code() == Some(403)
+    }
+
+    /// HTTP libraries wrap the useful cause, such as "connection refused", in layers that say nothing.
+    pub(super) fn unreachable(error: &(dyn std::error::Error + 'static)) -> Self {
+        let root = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
+        Self::Unreachable(root.to_string())
+    }
+}
+
+impl From<serde_json::Error> for Error {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Unreadable(error.to_string())
+    }
+}

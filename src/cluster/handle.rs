@@ -1,0 +1,197 @@
+//! The handle through which a cluster is read.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::discoverer::Discoverer;
+use super::journal::Journal;
+use super::kind::with_query;
+use super::list::ListMeta;
+use super::transport::{Reply, Transport};
+use super::watch::{Registry, Target};
+use super::{Discovery, Error, Key, Kind, Options, ResourceType, Scope, Watch, Writer};
+use crate::runner::DynamicRunner;
+
+/// A connection to one context. Clones share it.
+#[derive(Clone)]
+pub struct Cluster(pub(super) Arc<Inner>);
+
+pub(super) struct Inner {
+    context: String,
+    server: String,
+    namespace: String,
+    read_only: bool,
+    pub(super) journal: Option<Journal>,
+    pub(super) transport: Arc<Transport>,
+    discoverer: Arc<Discoverer>,
+    watches: Arc<Registry>,
+    runner: DynamicRunner,
+}
+
+impl Cluster {
+    /// The name of the runnable that keeps discovery current.
+    pub(crate) const DISCOVERY: &str = "discovery";
+
+    pub(super) fn new(
+        context: String,
+        config: kube::Config,
+        options: Options,
+        runner: &DynamicRunner,
+    ) -> Result<Self, Error> {
+        let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
+        let namespace = Some(config.default_namespace.clone()).filter(|name| !name.is_empty());
+        let transport = Arc::new(Transport::new(config)?);
+        let discoverer = Arc::new(Discoverer::new(Arc::clone(&transport)));
+        let cluster = Self(Arc::new(Inner {
+            context,
+            server,
+            namespace: namespace.unwrap_or_else(|| "default".into()),
+            read_only: options.read_only,
+            journal: options.journal.map(Journal::new),
+            watches: Arc::new(Registry::new(Arc::clone(&transport), Arc::clone(&discoverer), runner.clone())),
+            transport,
+            discoverer,
+            runner: runner.clone(),
+        }));
+        match cluster.add_discovery() {
+            true => Ok(cluster),
+            false => Err(Error::Kubeconfig("this runner already serves a cluster; give each its own".into())),
+        }
+    }
+
+    /// Returns false if the runner has it already.
+    pub(crate) fn add_discovery(&self) -> bool {
+        self.0.runner.add(Self::DISCOVERY, self.0.discoverer.clone()).is_ok()
+    }
+
+    /// The name of the context.
+    pub fn context(&self) -> &str {
+        &self.0.context
+    }
+
+    /// The API server's address.
+    pub fn server(&self) -> &str {
+        &self.0.server
+    }
+
+    /// The context's namespace.
+    pub fn default_namespace(&self) -> &str {
+        &self.0.namespace
+    }
+
+    /// Whether every write is refused.
+    pub fn is_read_only(&self) -> bool {
+        self.0.read_only
+    }
+
+    /// The runner that its watches run in.
+    pub fn runner(&self) -> &DynamicRunner {
+        &self.0.runner
+    }
+
+    /// A writer for a runnable. `actor` names it in the journal and is its field manager.
+    pub fn writer(&self, actor: &str) -> Writer {
+        Writer::new(self.clone(), Some(actor))
+    }
+
+    /// The writer for changes that the operator confirmed. The journal keeps their objects as well.
+    pub(crate) fn operator_writer(&self) -> Writer {
+        Writer::new(self.clone(), None)
+    }
+
+    pub(crate) fn has_credential_plugin(&self) -> bool {
+        self.0.transport.has_plugin()
+    }
+
+    /// Runs the credential plugin, if there is one, where it can prompt on this process's terminal.
+    ///
+    /// At all other times it runs without a terminal.
+    pub async fn log_in(&self) -> Result<(), Error> {
+        self.0.transport.log_in().await
+    }
+
+    /// What the cluster serves. Only the first call waits for the network.
+    pub async fn discovery(&self) -> Result<Arc<Discovery>, Error> {
+        self.0.discoverer.current().await
+    }
+
+    /// What the cluster serves, read anew. For use after installing a CRD.
+    pub async fn rediscover(&self) -> Result<Arc<Discovery>, Error> {
+        self.0.discoverer.refresh().await
+    }
+
+    /// Follows what the cluster serves. It holds nothing until discovery has first succeeded.
+    pub fn discoveries(&self) -> tokio::sync::watch::Receiver<Option<Arc<Discovery>>> {
+        self.0.discoverer.subscribe()
+    }
+
+    /// The version in which the cluster serves a kind.
+    pub async fn resolve(&self, kind: &Kind) -> Result<ResourceType, Error> {
+        let found = |discovery: Arc<Discovery>| discovery.resolve(kind).map(|served| served.resource().clone());
+        found(self.discovery().await?).ok_or_else(|| Error::NotServed(kind.to_string()))
+    }
+
+    /// A share in the watch on a kind, which starts if this is its first user.
+    ///
+    /// The kind need not be served yet. The scope means nothing to a cluster-wide kind.
+    pub fn watch(&self, kind: impl Into<Kind>, scope: &Scope) -> Watch {
+        self.watch_fields(kind, scope, "")
+    }
+
+    /// A watch on only the objects that a field selector matches.
+    pub(crate) fn watch_fields(&self, kind: impl Into<Kind>, scope: &Scope, fields: &str) -> Watch {
+        let mut kind = kind.into();
+        // Asking for the preferred version by name shares the watch of those who take any.
+        let asked = kind.version.take();
+        let preferred = self.0.discoverer.known().and_then(|known| Some(known.resolve(&kind)?.resource().clone()));
+        kind.version = asked.filter(|asked| match &preferred {
+            Some(preferred) => asked != preferred.version(),
+            None => !(kind.is_built_in() && asked == "v1" && kind.group() != "autoscaling"),
+        });
+        let scope = if kind.is_namespaced() { scope.clone() } else { Scope::All };
+        self.0.watches.share(Target { kind, scope, fields: fields.to_owned() })
+    }
+
+    pub(crate) fn watch_named(&self, name: &str) -> Option<Watch> {
+        self.0.watches.named(name)
+    }
+
+    /// An object straight from the server, whole: with its `managedFields`, and a Secret with its values.
+    pub async fn get(&self, resource: &ResourceType, key: &Key) -> Result<Option<Value>, Error> {
+        match self.0.transport.get_json(&resource.object_path(key)?).await {
+            Err(error) if error.is_not_found() => Ok(None),
+            outcome => outcome.map(Some),
+        }
+    }
+
+    /// Objects straight from the server. An empty namespace or label selector stands for all.
+    pub async fn list(&self, resource: &ResourceType, namespace: &str, labels: &str) -> Result<Vec<Value>, Error> {
+        #[derive(Deserialize)]
+        struct Page {
+            metadata: ListMeta,
+            items: Option<Vec<serde_json::Map<String, Value>>>,
+        }
+        let (path, mut next, mut all) = (resource.collection_path(namespace)?, String::new(), Vec::new());
+        loop {
+            let query = [("limit", "500"), ("continue", &next), ("labelSelector", labels)];
+            let page: Page = self.0.transport.get_json(&with_query(&path, &query)).await?;
+            all.extend(page.items.into_iter().flatten().map(|mut item| {
+                item.insert("apiVersion".into(), resource.api_version().into());
+                item.insert("kind".into(), resource.kind().name().into());
+                Value::Object(item)
+            }));
+            next = page.metadata.next_page;
+            if next.is_empty() {
+                return Ok(all);
+            }
+        }
+    }
+
+    /// A GET of any path. The caller vouches for the path; `patience` is the longest silence.
+    pub(crate) async fn open(&self, path: &str, accept: &str, patience: Duration) -> Result<Reply, Error> {
+        self.0.transport.get(path, accept, patience).await
+    }
+}

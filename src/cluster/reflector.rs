@@ -1,0 +1,250 @@
+//! The `watch:KIND` runnable: lists, then follows changes, and says when it cannot.
+//!
+//! kube-runtime's watcher parses every object into a tree and takes minutes to notice a silent connection. This one
+//! stores the bytes as they come, and has the server end each watch after a short time, so that silence means trouble.
+
+use std::collections::HashSet;
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, join_all};
+use kube::core::Status;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tokio::time::{Instant, sleep, sleep_until, timeout};
+
+use super::discoverer::Discoverer;
+use super::kind::with_query;
+use super::list::ListReader;
+use super::transport::{PATIENCE, Transport};
+use super::watch::Target;
+use super::{Error, Freshness, Key, Object, ResourceType, Served, Store};
+use crate::runner::{BoxError, Context, Runnable};
+
+const JSON: &str = "application/json";
+/// A small first page puts rows on the screen; large later ones save round trips.
+const PAGE_SIZES: (&str, &str) = ("250", "5000");
+const WATCH_SECONDS: &str = "20";
+const WATCH_SILENCE: Duration = Duration::from_secs(25);
+/// For kinds that can be listed but not watched.
+const POLL: Duration = Duration::from_secs(15);
+
+pub(super) struct Reflector {
+    pub(super) transport: Arc<Transport>,
+    pub(super) discoverer: Arc<Discoverer>,
+    pub(super) target: Target,
+    pub(super) store: Store,
+}
+
+impl Runnable for Reflector {
+    fn run(&self, context: Context) -> BoxFuture<'_, Result<(), BoxError>> {
+        async move {
+            let lanes = self.target.scope.lanes().into_iter();
+            let lanes = lanes.map(|namespace| Lane { reflector: self, context: &context, namespace }.run());
+            context.token().run_until_cancelled(join_all(lanes)).await;
+            Ok(())
+        }
+        .boxed()
+    }
+}
+
+/// The part of a watch that covers one namespace, or all of them.
+struct Lane<'a> {
+    reflector: &'a Reflector,
+    context: &'a Context,
+    namespace: &'a str,
+}
+
+/// However the runnable ends, its readers learn that the store no longer follows the cluster.
+impl Drop for Lane<'_> {
+    fn drop(&mut self) {
+        self.reflector.store.set_freshness(self.namespace, Freshness::Stopped);
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+enum Change {
+    Added,
+    Modified,
+    Deleted,
+    Bookmark,
+    Error,
+}
+
+#[derive(Deserialize)]
+struct Event<'a> {
+    #[serde(rename = "type")]
+    change: Change,
+    #[serde(borrow)]
+    object: &'a RawValue,
+}
+
+impl Lane<'_> {
+    async fn run(self) {
+        let Reflector { discoverer, store, .. } = self.reflector;
+        store.set_freshness(self.namespace, Freshness::Loading);
+        let (mut discovery, mut served, mut failures) = (discoverer.subscribe(), None, 0);
+        loop {
+            discovery.mark_unchanged();
+            let began = Instant::now();
+            let Err(error) = self.attempt(&mut served).await;
+            failures = if began.elapsed() > WATCH_SILENCE { 0 } else { failures + 1 };
+            let backoff = Duration::from_millis(fastrand::u64(200..300) << failures.min(6));
+            let pause = match error {
+                Error::NotServed(_) => {
+                    self.keep_only(&HashSet::new());
+                    self.report(Freshness::NotInstalled);
+                    Duration::MAX
+                }
+                // The server has forgotten where we were. That is routine, and a new list mends it.
+                _ if error.code() == Some(410) && failures <= 1 => Duration::ZERO,
+                _ if error.is_forbidden() => {
+                    self.report(Freshness::Forbidden(error.to_string()));
+                    backoff
+                }
+                _ => {
+                    self.report(Freshness::Stale(error.to_string()));
+                    backoff.min(Duration::from_secs(4))
+                }
+            };
+            // Either the pause ends or the kinds on offer change.
+            let _ = timeout(pause, discovery.changed()).await;
+            if pause != Duration::MAX {
+                self.context.restarted();
+            }
+        }
+    }
+
+    /// A kind that was served counts as gone only when both the list and discovery say so: a server that is starting
+    /// announces its CRDs late, and readers would take the emptied store for deletions.
+    async fn attempt(&self, last_served: &mut Option<Served>) -> Result<Infallible, Error> {
+        let Reflector { discoverer, target, .. } = self.reflector;
+        let discovery = discoverer.current().await?;
+        let Some(served) = discovery.resolve(&target.kind).cloned().or(last_served.take()) else {
+            let group = target.kind.group();
+            return Err(match discovery.broken_groups().iter().any(|broken| broken == group) {
+                true => Error::Unreachable(format!("the API group {group} does not answer")),
+                false => Error::NotServed(target.kind.to_string()),
+            });
+        };
+        let Err(error) = self.mirror(last_served.insert(served)).await;
+        if error.is_not_found() && discoverer.refresh().await?.resolve(&target.kind).is_none() {
+            *last_served = None;
+            return Err(Error::NotServed(target.kind.to_string()));
+        }
+        Err(error)
+    }
+
+    async fn mirror(&self, served: &Served) -> Result<Infallible, Error> {
+        let resource = Arc::new(served.resource().clone());
+        let path = resource.collection_path(self.namespace)?;
+        loop {
+            let mut version = self.list(&resource, &path).await?;
+            if !served.supports("watch") {
+                self.report(Freshness::Live);
+                sleep(POLL).await;
+                continue;
+            }
+            // One broken watch, say by a load balancer, is resumed quietly. Two in a row are an outage.
+            let mut broke = false;
+            loop {
+                let began = Instant::now();
+                match self.follow(&resource, &path, &mut version).await {
+                    Ok(()) => broke = false,
+                    Err(Error::Unreachable(_)) if !broke && began.elapsed() < WATCH_SILENCE => broke = true,
+                    Err(error) => return Err(error),
+                }
+                sleep_until(began + Duration::from_millis(250)).await;
+            }
+        }
+    }
+
+    /// Brings the store level with a list, and returns the version to watch from.
+    async fn list(&self, resource: &Arc<ResourceType>, path: &str) -> Result<String, Error> {
+        let Reflector { transport, target, store, .. } = self.reflector;
+        let (mut seen, mut page) = (HashSet::new(), String::new());
+        let mut take = |objects: Vec<Object>| {
+            self.context.worked(objects.len() as u64);
+            seen.extend(objects.iter().map(|object| object.key().clone()));
+            store.put(objects);
+        };
+        let version = loop {
+            let limit = if page.is_empty() { PAGE_SIZES.0 } else { PAGE_SIZES.1 };
+            let query = [("limit", limit), ("continue", &page), ("fieldSelector", &target.fields)];
+            let mut reply = transport.get(&with_query(path, &query), JSON, PATIENCE).await?;
+            let mut reader = ListReader::new(Arc::clone(resource));
+            while let Some(chunk) = reply.chunk().await? {
+                take(reader.push(&chunk)?);
+            }
+            let (objects, meta) = reader.finish()?;
+            take(objects);
+            if meta.next_page.is_empty() {
+                break meta.resource_version;
+            }
+            page = meta.next_page;
+        };
+        self.keep_only(&seen);
+        Ok(version)
+    }
+
+    fn keep_only(&self, keys: &HashSet<Key>) {
+        let store = &self.reflector.store;
+        let held = store.list_in(self.namespace);
+        store.remove(held.iter().map(|object| object.key()).filter(|key| !keys.contains(key)).cloned());
+    }
+
+    /// Follows one watch request to its end.
+    async fn follow(&self, resource: &Arc<ResourceType>, path: &str, version: &mut String) -> Result<(), Error> {
+        let Reflector { transport, target, store, .. } = self.reflector;
+        let query = [
+            ("watch", "true"),
+            ("allowWatchBookmarks", "true"),
+            ("timeoutSeconds", WATCH_SECONDS),
+            ("resourceVersion", version),
+            ("fieldSelector", &target.fields),
+        ];
+        let mut reply = transport.get(&with_query(path, &query), JSON, WATCH_SILENCE).await?;
+        self.report(Freshness::Live);
+        let mut line = Vec::new();
+        while let Some(chunk) = reply.chunk().await? {
+            for piece in chunk.split_inclusive(|byte| *byte == b'\n') {
+                line.extend_from_slice(piece);
+                if !piece.ends_with(b"\n") {
+                    continue;
+                }
+                let Event { change, object } = serde_json::from_slice(&line)?;
+                if let Change::Error = change {
+                    return Err(Error::Refused(serde_json::from_str::<Status>(object.get())?.boxed()));
+                }
+                let object = Object::from_json(resource, object.get())?;
+                object.resource_version().clone_into(version);
+                self.context.worked(u64::from(!matches!(change, Change::Bookmark)));
+                match change {
+                    Change::Added | Change::Modified => store.put([object]),
+                    Change::Deleted => store.remove([object.key().clone()]),
+                    Change::Bookmark | Change::Error => {}
+                }
+                line.clear();
+            }
+        }
+        Ok(())
+    }
+
+    fn report(&self, freshness: Freshness) {
+        let store = &self.reflector.store;
+        if !store.set_freshness(self.namespace, freshness.clone()) {
+            return;
+        }
+        match freshness {
+            Freshness::Forbidden(_) | Freshness::Stale(_) => self.context.error(&freshness),
+            _ => self.context.log(&freshness),
+        }
+        match store.freshness() {
+            Freshness::Live | Freshness::Loading => self.context.running(),
+            worst => self.context.waiting(worst.to_string()),
+        }
+    }
+}

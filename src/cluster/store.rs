@@ -1,0 +1,252 @@
+//! The objects of one kind and scope, and how far they can be trusted.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::{Arc, Weak};
+
+use parking_lot::{Mutex, RwLock};
+use tokio::sync::Notify;
+
+use super::feed::Pending;
+use super::index::Entries;
+use super::{Feed, Index, Key, Object, Scope};
+
+/// How a store's content relates to the cluster's.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Freshness {
+    /// Complete, and following changes.
+    Live,
+    /// The cluster serves no such kind. The store fills if it starts to.
+    NotInstalled,
+    /// The first list is under way.
+    Loading,
+    /// The user may not list or watch the kind, for this reason. Objects read earlier stay.
+    Forbidden(String),
+    /// The connection failed, for this reason. Objects read earlier stay until it is back.
+    Stale(String),
+    /// The watch was stopped. Objects read earlier stay.
+    Stopped,
+}
+
+impl Freshness {
+    /// Whether what is not in the store is not in the cluster either.
+    pub fn is_complete(&self) -> bool {
+        matches!(self, Self::Live | Self::NotInstalled)
+    }
+}
+
+impl fmt::Display for Freshness {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Live => f.write_str("live"),
+            Self::NotInstalled => f.write_str("not installed"),
+            Self::Loading => f.write_str("loading"),
+            Self::Forbidden(reason) => write!(f, "forbidden: {reason}"),
+            Self::Stale(reason) => write!(f, "stale: {reason}"),
+            Self::Stopped => f.write_str("watch stopped"),
+        }
+    }
+}
+
+/// An answer that tells "not there" from "cannot know".
+#[derive(Debug, Clone)]
+pub enum Lookup {
+    /// The object as last seen.
+    Found(Arc<Object>),
+    /// The cluster has no such object.
+    Missing,
+    /// The store cannot say: it is not complete, or does not cover the namespace.
+    Unknown,
+}
+
+/// A handle on the objects of one kind and scope. Reading never waits for the network.
+#[derive(Clone)]
+pub struct Store(Arc<Inner>);
+
+struct Inner {
+    objects: RwLock<BTreeMap<Key, Arc<Object>>>,
+    /// By the namespace of each list request; the empty one stands for all.
+    lanes: RwLock<BTreeMap<String, Freshness>>,
+    /// Held through a whole change, so that a new feed or index misses none.
+    readers: Mutex<Readers>,
+}
+
+#[derive(Default)]
+struct Readers {
+    feeds: Vec<Weak<Pending>>,
+    indexes: Vec<Weak<Entries>>,
+}
+
+impl Store {
+    pub(crate) fn new(scope: &Scope) -> Self {
+        let lanes = scope.lanes().into_iter().map(|lane| (lane.to_owned(), Freshness::Loading)).collect();
+        Self(Arc::new(Inner { objects: RwLock::default(), lanes: RwLock::new(lanes), readers: Mutex::default() }))
+    }
+
+    /// The object as last seen.
+    pub fn get(&self, key: &Key) -> Option<Arc<Object>> {
+        self.0.objects.read().get(key).cloned()
+    }
+
+    /// The object, or whether its absence means anything.
+    pub fn lookup(&self, key: &Key) -> Lookup {
+        // Completeness is read first: a list that ends between the two reads must not turn "not yet" into "missing".
+        let complete = self.is_complete_in(key.namespace());
+        match self.get(key) {
+            Some(object) => Lookup::Found(object),
+            None if complete => Lookup::Missing,
+            None => Lookup::Unknown,
+        }
+    }
+
+    /// Every object, in order of their keys.
+    pub fn list(&self) -> Vec<Arc<Object>> {
+        self.0.objects.read().values().cloned().collect()
+    }
+
+    /// The objects of one namespace, in order of their names. The empty namespace stands for all.
+    pub fn list_in(&self, namespace: &str) -> Vec<Arc<Object>> {
+        let objects = self.0.objects.read();
+        let from = objects.range(Key::new(namespace, "")..);
+        let within = from.take_while(|(key, _)| namespace.is_empty() || key.namespace() == namespace);
+        within.map(|(_, object)| Arc::clone(object)).collect()
+    }
+
+    /// The state of the namespace that is worst off.
+    pub fn freshness(&self) -> Freshness {
+        self.0.lanes.read().values().max().cloned().unwrap_or(Freshness::Live)
+    }
+
+    /// Whether the store covers this namespace and holds all that the cluster has in it.
+    pub fn is_complete_in(&self, namespace: &str) -> bool {
+        let lanes = self.0.lanes.read();
+        lanes.get("").or_else(|| lanes.get(namespace)).is_some_and(Freshness::is_complete)
+    }
+
+    /// Whether a first list is still under way in any namespace.
+    pub fn is_loading(&self) -> bool {
+        self.0.lanes.read().values().any(|lane| *lane == Freshness::Loading)
+    }
+
+    /// Waits until every first list has ended, well or badly.
+    pub async fn settled(&self) -> Freshness {
+        let feed = self.feed();
+        while self.is_loading() {
+            feed.next().await;
+        }
+        self.freshness()
+    }
+
+    /// A new feed of changes.
+    pub fn feed(&self) -> Feed {
+        self.feed_waking(Arc::default())
+    }
+
+    /// A feed that wakes `wake`, so that one task can wait for many stores and then [`Feed::take`] from each.
+    pub fn feed_waking(&self, wake: Arc<Notify>) -> Feed {
+        let pending = Arc::new(Pending::new(wake));
+        let mut readers = self.0.readers.lock();
+        pending.mark(self.0.objects.read().keys());
+        readers.feeds.retain(|feed| feed.strong_count() > 0);
+        readers.feeds.push(Arc::downgrade(&pending));
+        Feed(pending)
+    }
+
+    /// A new index. The indexer must give the same terms for the same object, and must not use this store.
+    pub fn index(&self, indexer: impl Fn(&Object) -> Vec<String> + Send + Sync + 'static) -> Index {
+        let entries = Arc::new(Entries::new(Box::new(indexer)));
+        let mut readers = self.0.readers.lock();
+        for object in self.list() {
+            entries.replace(object.key(), None, Some(&object));
+        }
+        readers.indexes.retain(|index| index.strong_count() > 0);
+        readers.indexes.push(Arc::downgrade(&entries));
+        Index { store: self.clone(), entries }
+    }
+
+    pub(crate) fn put(&self, objects: impl IntoIterator<Item = Object>) {
+        self.change(objects.into_iter().map(|object| (object.key().clone(), Some(Arc::new(object)))));
+    }
+
+    pub(crate) fn remove(&self, keys: impl IntoIterator<Item = Key>) {
+        self.change(keys.into_iter().map(|key| (key, None)));
+    }
+
+    /// Indexes are current before any feed hears of a change. An object that is the same as before is no change.
+    fn change(&self, changes: impl Iterator<Item = (Key, Option<Arc<Object>>)>) {
+        let readers = self.0.readers.lock();
+        let indexes: Vec<_> = readers.indexes.iter().filter_map(Weak::upgrade).collect();
+        let mut changed = Vec::new();
+        for (key, new) in changes {
+            let old = self.get(&key);
+            if old == new {
+                continue;
+            }
+            match &new {
+                Some(new) => self.0.objects.write().insert(key.clone(), Arc::clone(new)),
+                None => self.0.objects.write().remove(&key),
+            };
+            indexes.iter().for_each(|index| index.replace(&key, old.as_deref(), new.as_deref()));
+            changed.push(key);
+        }
+        if !changed.is_empty() {
+            readers.feeds.iter().filter_map(Weak::upgrade).for_each(|feed| feed.mark(&changed));
+        }
+    }
+
+    /// Returns whether that was news.
+    pub(crate) fn set_freshness(&self, lane: &str, freshness: Freshness) -> bool {
+        let readers = self.0.readers.lock();
+        let news = self.0.lanes.write().insert(lane.to_owned(), freshness.clone()) != Some(freshness);
+        if news {
+            readers.feeds.iter().filter_map(Weak::upgrade).for_each(|feed| feed.mark([]));
+        }
+        news
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::core::v1::ConfigMap;
+    use serde_json::json;
+
+    use super::*;
+    use crate::cluster::ResourceType;
+
+    fn object(namespace: &str, name: &str, tier: &str) -> Object {
+        let value = json!({"metadata": {"namespace": namespace, "name": name, "labels": {"tier": tier}}});
+        Object::new(Arc::new(ResourceType::of::<ConfigMap>()), &value).unwrap()
+    }
+
+    #[test]
+    fn a_feed_starts_with_every_key_and_then_holds_each_change_once() {
+        let store = Store::new(&Scope::All);
+        store.put([object("a", "one", "web"), object("a", "two", "web")]);
+        let feed = store.feed();
+        assert_eq!(feed.take().len(), 2);
+        store.put([object("a", "one", "db"), object("a", "one", "cache"), object("a", "two", "web")]);
+        assert_eq!(Vec::from_iter(feed.take()), [Key::new("a", "one")]);
+    }
+
+    #[test]
+    fn an_index_follows_changes_and_deletions() {
+        let store = Store::new(&Scope::All);
+        store.put([object("a", "one", "web"), object("b", "two", "web"), object("b", "three", "webs")]);
+        let by_tier = store.index(|object| object.labels().into_values().collect());
+        assert_eq!(by_tier.get("web").len(), 2);
+        store.put([object("a", "one", "db")]);
+        store.remove([Key::new("b", "two")]);
+        assert_eq!((by_tier.keys("web"), by_tier.keys("db")), (vec![], vec![Key::new("a", "one")]));
+    }
+
+    #[test]
+    fn absence_counts_only_in_a_namespace_that_is_complete() {
+        let store = Store::new(&Scope::Namespaces(["mine".into(), "theirs".into()].into()));
+        store.set_freshness("mine", Freshness::Live);
+        store.set_freshness("theirs", Freshness::Forbidden("no".into()));
+        assert!(matches!(store.lookup(&Key::new("mine", "x")), Lookup::Missing));
+        assert!(matches!(store.lookup(&Key::new("theirs", "x")), Lookup::Unknown));
+        assert!(matches!(store.lookup(&Key::new("other", "x")), Lookup::Unknown));
+    }
+}

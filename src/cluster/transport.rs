@@ -1,0 +1,204 @@
+//! Sends requests: credentials, time limits, and waiting when the server asks for it.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::header::{ACCEPT, RETRY_AFTER, USER_AGENT};
+use http::{HeaderMap, HeaderValue, Request, StatusCode};
+use http_body_util::BodyExt;
+use jiff::{SignedDuration, Timestamp};
+use kube::client::Body;
+use kube::config::ExecConfig;
+use kube::core::Status;
+use kube::{Client, Config};
+use serde::de::DeserializeOwned;
+use tokio::sync::Mutex;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::Error;
+use super::exec::{self, Terminal};
+
+/// The API server ends an ordinary request after a minute, so a longer silence is the network's.
+pub(super) const PATIENCE: Duration = Duration::from_secs(65);
+const THROTTLED_TRIES: u32 = 10;
+
+pub(super) struct Transport {
+    config: Config,
+    plugin: Option<ExecConfig>,
+    link: Mutex<Link>,
+}
+
+#[derive(Default)]
+struct Link {
+    /// The configuration with the plugin's credentials in it, and when they expire.
+    signed_in: Option<(Config, Option<Timestamp>)>,
+    client: Option<Client>,
+    /// Counts clients, so that many requests that fail on one replace it once.
+    generation: u64,
+    /// Plugin runs since the server last accepted a request. Each doubles the pause before the next.
+    attempts: u32,
+    pause: Option<(Instant, Error)>,
+}
+
+/// A successful answer whose body is still to be read.
+pub(crate) struct Reply {
+    pub(super) headers: HeaderMap,
+    body: Body,
+    patience: Duration,
+}
+
+impl Transport {
+    pub(super) fn new(mut config: Config) -> Result<Self, Error> {
+        super::tls::install_provider();
+        // kube's retries repeat a write after a 503 or 504, when the first may have happened.
+        config.default_retry = false;
+        config.connect_timeout = Some(Duration::from_secs(10));
+        let agent = concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION"));
+        config.headers.push((USER_AGENT, HeaderValue::from_static(agent)));
+        // As in kubectl, credentials written in the kubeconfig win over the plugin.
+        let user = &mut config.auth_info;
+        let written = user.token.is_some() || user.token_file.is_some();
+        let plugin = user.exec.take().filter(|_| !written);
+        let client = if plugin.is_none() { Some(client(config.clone())?) } else { None };
+        Ok(Self { config, plugin, link: Mutex::new(Link { client, ..Link::default() }) })
+    }
+
+    pub(super) fn has_plugin(&self) -> bool {
+        self.plugin.is_some()
+    }
+
+    /// Runs the credential plugin now, on this process's terminal.
+    pub(super) async fn log_in(&self) -> Result<(), Error> {
+        let mut link = self.link.lock().await;
+        (link.attempts, link.pause) = (0, None);
+        self.sign_in(&mut link, Terminal::Lent).await
+    }
+
+    async fn sign_in(&self, link: &mut Link, terminal: Terminal) -> Result<(), Error> {
+        let Some(plugin) = &self.plugin else { return Ok(()) };
+        if let Some((_, error)) = link.pause.as_ref().filter(|(until, _)| Instant::now() < *until) {
+            return Err(error.clone());
+        }
+        let outcome = exec::run(plugin, terminal).await;
+        let error = outcome.as_ref().err().cloned();
+        let error = error.unwrap_or_else(|| Error::Credentials("gave credentials that the server rejects".into()));
+        link.pause = Some((Instant::now() + Duration::from_secs(1 << link.attempts.min(6)), error));
+        link.attempts += 1;
+        let (credential, mut config) = (outcome?, self.config.clone());
+        let expiry = credential.expiration_timestamp;
+        credential.put_in(&mut config.auth_info);
+        (link.signed_in, link.client) = (Some((config, expiry)), None);
+        Ok(())
+    }
+
+    async fn client(&self) -> Result<(Client, u64), Error> {
+        let mut link = self.link.lock().await;
+        let soon = Timestamp::now() + SignedDuration::from_secs(1);
+        if link.signed_in.as_ref().is_none_or(|(_, expiry)| expiry.is_some_and(|expiry| expiry < soon)) {
+            self.sign_in(&mut link, Terminal::Withheld).await?;
+        }
+        let client = match &link.client {
+            Some(client) => client.clone(),
+            None => {
+                link.generation += 1;
+                let made = client(link.signed_in.as_ref().map_or(&self.config, |(config, _)| config).clone())?;
+                link.client.insert(made).clone()
+            }
+        };
+        Ok((client, link.generation))
+    }
+
+    /// Sends a request, and again only after answers that guarantee it had no effect: 429, and one 401.
+    ///
+    /// `patience` is the longest silence, before the answer and within its body.
+    pub(super) async fn send(&self, request: &Request<Vec<u8>>, patience: Duration) -> Result<Reply, Error> {
+        let mut tries = 0;
+        loop {
+            tries += 1;
+            let (client, generation) = self.client().await?;
+            let answer = match timeout(patience, client.send(request.clone().map(Body::from))).await {
+                Ok(answer) => answer.map_err(|error| Error::unreachable(&error)),
+                Err(_) => Err(silence(patience)),
+            };
+            self.learn(generation, answer.as_ref().ok().map(http::Response::status));
+            let (head, body) = answer?.into_parts();
+            let reply = Reply { headers: head.headers, body, patience };
+            match head.status {
+                status if status.is_success() => return Ok(reply),
+                StatusCode::UNAUTHORIZED if tries == 1 && self.has_plugin() => {}
+                StatusCode::TOO_MANY_REQUESTS if tries < THROTTLED_TRIES => {
+                    let asked = reply.headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+                    sleep(Duration::from_secs(asked.unwrap_or(1)).min(PATIENCE)).await;
+                }
+                status => return Err(refusal(status, &reply.bytes().await.unwrap_or_default())),
+            }
+        }
+    }
+
+    /// A held lock means that the link is being renewed anyway.
+    fn learn(&self, generation: u64, status: Option<StatusCode>) {
+        let Some(mut link) = self.link.try_lock().ok().filter(|link| link.generation == generation) else { return };
+        match status {
+            // The pool's idle connections are likely to be as dead as this one.
+            None => link.client = None,
+            Some(StatusCode::UNAUTHORIZED) => (link.signed_in, link.client) = (None, None),
+            Some(_) if link.signed_in.is_some() => (link.attempts, link.pause) = (0, None),
+            Some(_) => {}
+        }
+    }
+
+    pub(super) async fn get(&self, path: &str, accept: &str, patience: Duration) -> Result<Reply, Error> {
+        let request = Request::get(path).header(ACCEPT, accept).body(Vec::new());
+        self.send(&request.map_err(|_| Error::InvalidName(path.to_owned()))?, patience).await
+    }
+
+    pub(super) async fn get_json<T: DeserializeOwned>(&self, path: &str) -> Result<T, Error> {
+        self.get(path, "application/json", PATIENCE).await?.json().await
+    }
+}
+
+impl Reply {
+    pub(crate) async fn chunk(&mut self) -> Result<Option<Bytes>, Error> {
+        loop {
+            match timeout(self.patience, self.body.frame()).await.map_err(|_| silence(self.patience))? {
+                None => return Ok(None),
+                Some(Err(error)) => return Err(Error::unreachable(&error)),
+                Some(Ok(frame)) => {
+                    if let Ok(data) = frame.into_data() {
+                        return Ok(Some(data));
+                    }
+                }
+            }
+        }
+    }
+
+    pub(crate) async fn bytes(mut self) -> Result<Vec<u8>, Error> {
+        let mut all = Vec::new();
+        while let Some(chunk) = self.chunk().await? {
+            all.extend_from_slice(&chunk);
+        }
+        Ok(all)
+    }
+
+    pub(super) async fn json<T: DeserializeOwned>(self) -> Result<T, Error> {
+        Ok(serde_json::from_slice(&self.bytes().await?)?)
+    }
+}
+
+fn client(config: Config) -> Result<Client, Error> {
+    Client::try_from(config).map_err(|error| Error::Kubeconfig(format!("cannot use the kubeconfig: {error}")))
+}
+
+fn silence(patience: Duration) -> Error {
+    Error::Unreachable(format!("no answer in {} s", patience.as_secs()))
+}
+
+/// A proxy's error page is no Status, so its start stands in for the message.
+fn refusal(code: StatusCode, body: &[u8]) -> Error {
+    let status = serde_json::from_slice::<Status>(body).ok().filter(|status| !status.message.is_empty());
+    let status = status.unwrap_or_else(|| {
+        let text: String = String::from_utf8_lossy(body).trim().chars().take(200).collect();
+        Status::failure(format!("{code} {text}").trim(), "")
+    });
+    Error::Refused(status.with_code(code.as_u16()).boxed())
+}

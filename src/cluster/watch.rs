@@ -1,0 +1,120 @@
+//! One watch per kind and scope, shared by its users and stopped when the last one leaves.
+
+use std::collections::HashMap;
+use std::ops::Deref;
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+
+use super::discoverer::Discoverer;
+use super::reflector::Reflector;
+use super::transport::Transport;
+use super::{Kind, Scope, Store};
+use crate::runner::DynamicRunner;
+
+/// What a watch covers.
+#[derive(Clone)]
+pub(super) struct Target {
+    pub(super) kind: Kind,
+    pub(super) scope: Scope,
+    /// A field selector, or nothing.
+    pub(super) fields: String,
+}
+
+impl Target {
+    /// `watch:KIND`, and after an `@` whatever narrows it.
+    fn name(&self) -> String {
+        let mut narrowed = self.scope.lanes();
+        narrowed.push(&self.fields);
+        narrowed.retain(|part| !part.is_empty());
+        match narrowed.as_slice() {
+            [] => format!("watch:{}", self.kind),
+            parts => format!("watch:{}@{}", self.kind, parts.join(",")),
+        }
+    }
+}
+
+/// A share in a watch, through which its [`Store`] is read. The watch ends when the last share is dropped.
+#[derive(Clone)]
+pub struct Watch(Arc<Share>);
+
+struct Share {
+    name: String,
+    reflector: Arc<Reflector>,
+    registry: Arc<Registry>,
+}
+
+pub(super) struct Registry {
+    transport: Arc<Transport>,
+    discoverer: Arc<Discoverer>,
+    runner: DynamicRunner,
+    shares: Mutex<HashMap<String, Weak<Share>>>,
+}
+
+impl Registry {
+    pub(super) fn new(transport: Arc<Transport>, discoverer: Arc<Discoverer>, runner: DynamicRunner) -> Self {
+        Self { transport, discoverer, runner, shares: Mutex::default() }
+    }
+
+    pub(super) fn share(self: &Arc<Self>, target: Target) -> Watch {
+        let name = target.name();
+        let mut shares = self.shares.lock();
+        if let Some(known) = shares.get(&name) {
+            match known.upgrade() {
+                Some(share) => return Watch(share),
+                // Its last user is leaving on another thread, and will find the name taken over.
+                None => _ = self.runner.remove(&name),
+            }
+        }
+        let (transport, discoverer) = (Arc::clone(&self.transport), Arc::clone(&self.discoverer));
+        let reflector = Arc::new(Reflector { transport, discoverer, store: Store::new(&target.scope), target });
+        let watch = Watch(Arc::new(Share { name: name.clone(), reflector, registry: Arc::clone(self) }));
+        shares.insert(name, Arc::downgrade(&watch.0));
+        watch.resume();
+        watch
+    }
+
+    /// The watch that runs under this name, if anyone uses it.
+    pub(super) fn named(&self, name: &str) -> Option<Watch> {
+        self.shares.lock().get(name)?.upgrade().map(Watch)
+    }
+}
+
+impl Drop for Share {
+    fn drop(&mut self) {
+        let mut shares = self.registry.shares.lock();
+        if shares.get(&self.name).is_some_and(|known| std::ptr::eq(known.as_ptr(), self)) {
+            shares.remove(&self.name);
+            self.registry.runner.remove(&self.name);
+        }
+    }
+}
+
+impl Watch {
+    /// The name of its runnable.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// The kind that it follows.
+    pub fn kind(&self) -> &Kind {
+        &self.0.reflector.target.kind
+    }
+
+    /// Starts it again after its runnable was stopped or removed.
+    pub fn resume(&self) {
+        let Share { name, reflector, registry } = &*self.0;
+        if registry.runner.add(name.clone(), reflector.clone()).is_err() {
+            // It exists, and starting one that runs changes nothing.
+            registry.runner.start(name);
+        }
+    }
+}
+
+impl Deref for Watch {
+    type Target = Store;
+
+    fn deref(&self) -> &Store {
+        &self.0.reflector.store
+    }
+}

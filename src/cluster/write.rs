@@ -1,0 +1,141 @@
+//! One change to one object, as a request.
+
+use http::header::{ACCEPT, CONTENT_TYPE};
+use http::{Method, Request};
+use serde_json::{Value, json};
+
+use super::kind::{segment, with_query};
+use super::{Error, Key, ResourceType};
+
+/// A change for a [`Writer`](super::Writer) to make. Unknown and duplicate fields are refused, not dropped.
+#[derive(Debug, Clone)]
+pub struct Write {
+    pub(super) resource: ResourceType,
+    pub(super) key: Key,
+    pub(super) verb: Verb,
+    pub(super) subresource: Option<String>,
+    pub(super) before: Option<Value>,
+    body: Value,
+    force: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Verb {
+    Create,
+    Replace,
+    Apply,
+    MergePatch,
+    JsonPatch,
+    Delete,
+}
+
+/// The server's answer to a write or a dry run.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Written {
+    /// The object as stored. For a deletion it is the object or a Status, as the kind has it.
+    pub object: Value,
+    /// The server's warnings, and ours if the journal could not be written.
+    pub warnings: Vec<String>,
+}
+
+impl Write {
+    fn new(resource: &ResourceType, key: Key, verb: Verb, body: Value) -> Self {
+        Self { resource: resource.clone(), key, verb, subresource: None, before: None, body, force: false }
+    }
+
+    /// Creates an object, and fails if it exists.
+    pub fn create(resource: &ResourceType, object: Value) -> Self {
+        Self::new(resource, Key::of(&object), Verb::Create, object)
+    }
+
+    /// Replaces an object. With a `resourceVersion` in it, fails if the object has changed since.
+    pub fn replace(resource: &ResourceType, object: Value) -> Self {
+        Self::new(resource, Key::of(&object), Verb::Replace, object)
+    }
+
+    /// Server-side apply, as the writer's field manager.
+    pub fn apply(resource: &ResourceType, object: Value) -> Self {
+        Self::new(resource, Key::of(&object), Verb::Apply, object)
+    }
+
+    /// A JSON merge patch. With a `metadata.resourceVersion` in it, fails if the object has changed since.
+    pub fn merge_patch(resource: &ResourceType, key: &Key, patch: Value) -> Self {
+        Self::new(resource, key.clone(), Verb::MergePatch, patch)
+    }
+
+    /// A JSON patch.
+    pub fn json_patch(resource: &ResourceType, key: &Key, patch: &json_patch::Patch) -> Self {
+        Self::new(resource, key.clone(), Verb::JsonPatch, json!(patch))
+    }
+
+    /// Deletes an object and, in the background, its dependants. With a `uid`, spares a newer object of that name.
+    pub fn delete(resource: &ResourceType, key: &Key, uid: Option<&str>) -> Self {
+        let options = json!({ "propagationPolicy": "Background", "preconditions": { "uid": uid } });
+        Self::new(resource, key.clone(), Verb::Delete, options)
+    }
+
+    /// Makes a deletion fail if the object has changed since it had this `resourceVersion`.
+    #[must_use]
+    pub fn if_unchanged(mut self, resource_version: &str) -> Self {
+        if self.verb == Verb::Delete {
+            self.body["preconditions"]["resourceVersion"] = resource_version.into();
+        }
+        self
+    }
+
+    /// Lets an apply take fields over from other managers.
+    #[must_use]
+    pub fn force(mut self) -> Self {
+        self.force = self.verb == Verb::Apply;
+        self
+    }
+
+    /// Aims it at a subresource, such as `status`.
+    #[must_use]
+    pub fn subresource(mut self, name: &str) -> Self {
+        self.subresource = Some(name.to_owned());
+        self
+    }
+
+    /// Gives the journal the object as it was, so that the operator's change can be shown and undone.
+    #[must_use]
+    pub(crate) fn changing(mut self, before: Value) -> Self {
+        self.before = Some(before);
+        self
+    }
+
+    pub(super) fn request(&self, manager: &str, dry_run: bool) -> Result<Request<Vec<u8>>, Error> {
+        const JSON: &str = "application/json";
+        let (method, content_type) = match self.verb {
+            Verb::Create => (Method::POST, JSON),
+            Verb::Replace => (Method::PUT, JSON),
+            Verb::Apply => (Method::PATCH, "application/apply-patch+yaml"),
+            Verb::MergePatch => (Method::PATCH, "application/merge-patch+json"),
+            Verb::JsonPatch => (Method::PATCH, "application/json-patch+json"),
+            Verb::Delete => (Method::DELETE, JSON),
+        };
+        let path = match &self.subresource {
+            Some(name) => format!("{}/{}", self.resource.object_path(&self.key)?, segment(name)?),
+            None if self.verb == Verb::Create => self.resource.collection_path(self.key.namespace())?,
+            None => self.resource.object_path(&self.key)?,
+        };
+        let (uri, body) = if self.verb == Verb::Delete {
+            // Where a deletion has a body, the server ignores the query, `dryRun` included.
+            let mut options = self.body.clone();
+            options["dryRun"] = json!(dry_run.then_some(["All"]));
+            (path, serde_json::to_vec(&options)?)
+        } else {
+            let query = [
+                ("fieldManager", manager),
+                ("fieldValidation", "Strict"),
+                ("force", if self.force { "true" } else { "" }),
+                ("dryRun", if dry_run { "All" } else { "" }),
+            ];
+            (with_query(&path, &query), serde_json::to_vec(&self.body)?)
+        };
+        let request = Request::builder().method(method).uri(uri).header(CONTENT_TYPE, content_type);
+        request.header(ACCEPT, JSON).body(body).map_err(|_| Error::InvalidName(self.key.to_string()))
+    }
+}

@@ -1,0 +1,117 @@
+//! The one path that every write takes.
+
+use std::process::{Output, Stdio};
+use std::sync::Arc;
+
+use http::header::WARNING;
+use tokio::process::Command;
+
+use super::journal::{Action, Note};
+use super::process_group::KillOnDrop;
+use super::transport::PATIENCE;
+use super::{Cluster, Error, Fence, Write, Written};
+
+/// Changes the cluster that it was made from, and no other. It enforces read-only mode and keeps the journal.
+///
+/// A write is never sent twice unless the server said that the first had no effect.
+#[derive(Clone)]
+pub struct Writer {
+    cluster: Cluster,
+    /// The runnable, or nothing for the operator.
+    actor: Option<Arc<str>>,
+    fence: Option<Fence>,
+}
+
+impl Writer {
+    pub(super) fn new(cluster: Cluster, actor: Option<&str>) -> Self {
+        Self { cluster, actor: actor.map(Arc::from), fence: None }
+    }
+
+    /// The cluster that it writes to.
+    pub fn cluster(&self) -> &Cluster {
+        &self.cluster
+    }
+
+    /// Its field manager.
+    pub fn manager(&self) -> &str {
+        self.actor.as_deref().unwrap_or(env!("CARGO_PKG_NAME"))
+    }
+
+    /// A writer that stops when the fence closes: it sends nothing more, abandons requests under way and kills the
+    /// programs that it launched.
+    #[must_use]
+    pub fn fenced(&self, fence: Fence) -> Self {
+        Self { fence: Some(fence), ..self.clone() }
+    }
+
+    /// Makes a change.
+    pub async fn send(&self, write: &Write) -> Result<Written, Error> {
+        self.admit()?;
+        let note = Note::begin(&self.cluster, self.actor.as_deref(), Action::of(write));
+        let mut outcome = self.until_fenced(self.request(write, false)).await;
+        let noted = note.end(write, &outcome);
+        if let (Ok(written), Err(error)) = (&mut outcome, noted) {
+            written.warnings.push(format!("the change was made, but is not in the journal: {error}"));
+        }
+        outcome
+    }
+
+    /// Asks what the server would answer. That changes nothing, so it works in read-only mode too.
+    pub async fn dry_run(&self, write: &Write) -> Result<Written, Error> {
+        self.request(write, true).await
+    }
+
+    /// Runs a program that writes to the cluster, such as `helm`, and collects its output.
+    ///
+    /// The journal gets `purpose` and not the arguments, which may hold secrets. Dropping the future kills the program
+    /// and its children.
+    pub async fn launch(&self, command: &mut Command, purpose: &str) -> Result<Output, Error> {
+        self.admit()?;
+        let program = command.as_std().get_program().to_string_lossy().into_owned();
+        let failure = |cause: std::io::Error| Error::Launch { program: program.clone(), cause: cause.to_string() };
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
+        let child = command.spawn().map_err(failure)?;
+        let group = KillOnDrop::of(&child);
+        let action = Action::Launch { program: program.clone(), purpose: purpose.to_owned() };
+        let note = Note::begin(&self.cluster, self.actor.as_deref(), action);
+        let output = self.until_fenced(async { child.wait_with_output().await.map_err(failure) }).await?;
+        group.disarm();
+        note.exited(output.status);
+        Ok(output)
+    }
+
+    fn admit(&self) -> Result<(), Error> {
+        match &self.fence {
+            _ if self.cluster.is_read_only() => Err(Error::ReadOnly),
+            Some(fence) if !fence.is_open() => Err(Error::Fenced),
+            _ => Ok(()),
+        }
+    }
+
+    async fn until_fenced<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+        let Some(fence) = &self.fence else { return work.await };
+        let mut work = std::pin::pin!(work);
+        // Checked before every step, so that a request that was waiting when the process froze never goes out.
+        let checked = std::future::poll_fn(|task| match fence.is_open() {
+            true => work.as_mut().poll(task),
+            false => Err(Error::Fenced).into(),
+        });
+        tokio::select! {
+            outcome = checked => outcome,
+            () = fence.closed() => Err(Error::Fenced),
+        }
+    }
+
+    async fn request(&self, write: &Write, dry_run: bool) -> Result<Written, Error> {
+        let reply = self.cluster.0.transport.send(&write.request(self.manager(), dry_run)?, PATIENCE).await?;
+        let warnings = reply.headers.get_all(WARNING).iter().map(|value| warning(value.as_bytes())).collect();
+        Ok(Written { object: reply.json().await?, warnings })
+    }
+}
+
+/// The text of a header such as `299 - "it is \"old\""`.
+fn warning(header: &[u8]) -> String {
+    let header = String::from_utf8_lossy(header);
+    let quoted = header.find('"').and_then(|start| serde_json::from_str(&header[start..]).ok());
+    quoted.unwrap_or_else(|| header.into_owned())
+}
