@@ -1,1 +1,32 @@
-//! A local control plane.
+//! A real Kubernetes control plane on loopback, for trying the console and for testing controllers.
+//!
+//! [`ControlPlane`] is etcd and kube-apiserver alone; [`Sandbox`] fills one with samples. Every call blocks, needs no
+//! async runtime, and may be made inside one.
+//!
+//! ```no_run
+//! use kubeapps_tui::sandbox::ControlPlane;
+//!
+//! let plane = ControlPlane::builder().crds("config/crd").start(|step| eprintln!("{step}"))?;
+//! let kubeconfig = kube::config::Kubeconfig::read_from(plane.kubeconfig())?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod api;
+mod authority;
+mod blocking;
+mod builder;
+mod control_plane;
+mod crds;
+mod error;
+mod guardian;
+mod programs;
+mod samples;
+mod servers;
+mod users;
+
+pub use builder::Builder;
+pub use control_plane::ControlPlane;
+pub use error::Error;
+pub use programs::Program;
+pub use samples::Sandbox;
+pub use users::User;

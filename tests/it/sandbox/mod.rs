@@ -1,1 +1,3 @@
-//! Tests of sandbox.
+//! The local control plane, its programs and its samples.
+
+mod control_plane;

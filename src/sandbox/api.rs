@@ -1,0 +1,52 @@
+//! The administrator's own connection to a local API server.
+
+use std::{fmt, net::SocketAddr, path::Path};
+
+use kube::{Client, Config};
+use serde::{Deserialize, de::DeserializeOwned};
+
+use super::{Error, authority::Authority, blocking::PATIENCE};
+
+/// Where the API server listens and how to be let in.
+pub(super) struct Endpoint {
+    pub address: SocketAddr,
+    pub authority: Authority,
+    pub admin_token: String,
+}
+
+impl Endpoint {
+    pub fn url(&self) -> String {
+        format!("https://{}", self.address)
+    }
+
+    /// A client that ignores the environment, proxies included. It needs a runtime.
+    pub fn client(&self) -> Result<Client, Error> {
+        let action = format!("connect to {}", self.url());
+        let mut config = Config::new(self.url().parse::<http::Uri>().map_err(Error::request(&action))?);
+        config.root_cert = Some(vec![self.authority.der()]);
+        config.auth_info.token = Some(self.admin_token.clone().into());
+        config.read_timeout = Some(PATIENCE);
+        config.disable_compression = true;
+        Client::try_from(config).map_err(Error::request(action))
+    }
+}
+
+impl fmt::Debug for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Endpoint").field("address", &self.address).finish_non_exhaustive()
+    }
+}
+
+/// Whether a GET of `path` succeeds.
+pub(super) async fn answers(client: &Client, path: &str) -> bool {
+    let Ok(request) = http::Request::get(path).body(Vec::new().into()) else { return false };
+    client.send(request).await.is_ok_and(|response| response.status().is_success())
+}
+
+/// The documents of a YAML or JSON text, without the empty ones.
+pub(super) fn documents<T: DeserializeOwned>(path: &Path, text: &str) -> Result<Vec<T>, Error> {
+    serde_yaml::Deserializer::from_str(text)
+        .filter_map(|document| Option::<T>::deserialize(document).transpose())
+        .collect::<Result<_, _>>()
+        .map_err(Error::manifest(path))
+}

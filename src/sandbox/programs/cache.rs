@@ -1,0 +1,68 @@
+//! The folder that programs are installed into. Each of its subfolders is either complete or absent.
+
+use std::{
+    fs::{self, File, TryLockError},
+    path::{Path, PathBuf},
+};
+
+use directories::ProjectDirs;
+
+use crate::sandbox::{Error, guardian::Guardian};
+
+const PARTIAL: &str = "partial-";
+
+pub(super) struct Cache(PathBuf);
+
+impl Cache {
+    pub fn locate() -> Option<Self> {
+        ProjectDirs::from("", "", "kubeapps-tui").map(|folders| Self(folders.cache_dir().join("programs")))
+    }
+
+    pub fn bin(&self, folder: &str) -> PathBuf {
+        self.0.join(folder).join("bin")
+    }
+
+    /// Waits for any other installer.
+    pub fn lock(&self, progress: &mut dyn FnMut(&str)) -> Result<Lock, Error> {
+        let mut acquire = || {
+            fs::create_dir_all(&self.0)?;
+            let file = File::create(self.0.join("lock"))?;
+            match file.try_lock() {
+                Ok(()) => {}
+                Err(TryLockError::WouldBlock) => {
+                    progress("Waiting for another installation");
+                    file.lock()?;
+                }
+                Err(TryLockError::Error(error)) => return Err(error),
+            }
+            // Left by a machine that lost power; an installer that is merely killed has a guardian.
+            for entry in fs::read_dir(&self.0)?.flatten() {
+                if entry.file_name().to_string_lossy().starts_with(PARTIAL) {
+                    let _ = fs::remove_dir_all(entry.path());
+                }
+            }
+            Ok(Lock { root: self.0.clone(), _file: file })
+        };
+        acquire().map_err(Error::io(format!("write to the cache {}", self.0.display())))
+    }
+}
+
+/// The right to change the cache.
+pub(super) struct Lock {
+    root: PathBuf,
+    _file: File,
+}
+
+impl Lock {
+    /// A place to install into, on the cache's file system.
+    pub fn stage(&self) -> Result<Guardian, Error> {
+        Guardian::new(&self.root, PARTIAL)
+    }
+
+    /// Moves a finished `prefix` into the cache, in place of one that has lost a program.
+    pub fn publish(&self, prefix: &Path, folder: &str) -> Result<(), Error> {
+        let target = self.root.join(folder);
+        let _ = fs::remove_dir_all(&target);
+        fs::rename(prefix, &target).map_err(Error::io(format!("move {} to {}", prefix.display(), target.display())))
+    }
+}

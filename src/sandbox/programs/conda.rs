@@ -1,0 +1,60 @@
+//! Installing from conda-forge through whichever conda client the user has.
+
+use std::{
+    path::PathBuf,
+    process::Command,
+    thread,
+    time::{Duration, Instant},
+};
+
+use super::{cache::Lock, on_path};
+use crate::sandbox::Error;
+
+const CLIENTS: [&str; 4] = ["micromamba", "mamba", "conda", "pixi"];
+const REPORT_EVERY: Duration = Duration::from_secs(5);
+
+/// Packages that are installed together, and their folder in the cache.
+pub(super) struct Bundle {
+    pub folder: &'static str,
+    pub packages: &'static [&'static str],
+}
+
+pub(super) struct Client {
+    name: &'static str,
+    path: PathBuf,
+}
+
+impl Client {
+    pub fn find() -> Option<Self> {
+        CLIENTS.into_iter().find_map(|name| Some(Self { name, path: on_path(name).next()? }))
+    }
+
+    /// The environment is moved once it is complete, which these Go programs do not mind.
+    pub fn install(&self, bundle: &Bundle, lock: &Lock, progress: &mut dyn FnMut(&str)) -> Result<(), Error> {
+        let step = format!("Installing {} from conda-forge with {}", bundle.packages.join(", "), self.name);
+        progress(&step);
+        let stage = lock.stage()?;
+        let prefix = stage.folder().join("envs/programs");
+        let mut command = Command::new(&self.path);
+        if self.name == "pixi" {
+            command.env("PIXI_HOME", stage.folder()).args(["global", "install", "--environment", "programs"]);
+        } else {
+            command.args(["create", "--yes", "--override-channels", "--prefix"]).arg(&prefix);
+        }
+        let mut process = stage.spawn(self.name, command.args(["--channel", "conda-forge"]).args(bundle.packages))?;
+
+        let started = Instant::now();
+        let mut next_report = REPORT_EVERY;
+        loop {
+            match process.status()? {
+                Some(status) if status.success() => return lock.publish(&prefix, bundle.folder),
+                Some(status) => return Err(process.failure(status)),
+                None => thread::sleep(Duration::from_millis(50)),
+            }
+            if started.elapsed() >= next_report {
+                progress(&format!("{step} ({} s)", started.elapsed().as_secs()));
+                next_report = started.elapsed() + REPORT_EVERY;
+            }
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! Finding Kubernetes' programs, and installing the missing ones into the cache.
+
+mod cache;
+mod conda;
+mod envtest;
+
+use std::{
+    env,
+    path::{self, Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+use nix::unistd::{AccessFlags, access};
+
+use self::{cache::Cache, conda::Bundle};
+use super::Error;
+
+const KUBERNETES: Bundle =
+    Bundle { folder: "kubernetes-1.34.3", packages: &["kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd"] };
+
+/// A program of the control plane, or a client that is used beside it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Program {
+    /// `etcd`
+    Etcd,
+    /// `kube-apiserver`
+    ApiServer,
+    /// `kube-controller-manager`
+    ControllerManager,
+    /// `kubectl`. One on `PATH` counts only if it is within one minor version of the Kubernetes that we install.
+    Kubectl,
+    /// `kubectl-convert`
+    KubectlConvert,
+    /// `helm`
+    Helm,
+    /// `kustomize`
+    Kustomize,
+    /// `flux`
+    Flux,
+    /// `kyverno`. One on `PATH` counts only if it is 1.17, whose verdicts the policy engine follows.
+    Kyverno,
+}
+
+impl Program {
+    /// The name of its file.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Etcd => "etcd",
+            Self::ApiServer => "kube-apiserver",
+            Self::ControllerManager => "kube-controller-manager",
+            Self::Kubectl => "kubectl",
+            Self::KubectlConvert => "kubectl-convert",
+            Self::Helm => "helm",
+            Self::Kustomize => "kustomize",
+            Self::Flux => "flux",
+            Self::Kyverno => "kyverno",
+        }
+    }
+
+    /// Looks in `KUBEBUILDER_ASSETS`, then on `PATH`, then in the cache. The path is absolute.
+    pub fn find(self) -> Option<PathBuf> {
+        env::var_os("KUBEBUILDER_ASSETS")
+            .and_then(|folder| executable(Path::new(&folder), self.name()))
+            .or_else(|| on_path(self.name()).find(|path| self.has_fitting_version(path)))
+            .or_else(|| self.cached(&Cache::locate()?))
+    }
+
+    /// Finds it, or else installs it into the cache: from conda-forge through a conda client on `PATH`, or failing
+    /// that from the envtest archive, which has etcd, kube-apiserver and kubectl.
+    ///
+    /// Any number of processes may do this at once, and an interrupted one leaves nothing half installed.
+    pub fn find_or_install(self, mut progress: impl FnMut(&str)) -> Result<PathBuf, Error> {
+        if let Some(path) = self.find() {
+            return Ok(path);
+        }
+        let missing = |reason: &str| Error::Missing { program: self.name(), reason: reason.to_owned() };
+        let cache = Cache::locate().ok_or_else(|| missing("there is no home folder for a cache"))?;
+        let lock = cache.lock(&mut progress)?;
+        if self.cached(&cache).is_none() {
+            self.install(&lock, &mut progress).map_err(|failures| missing(&failures.join("\n")))?;
+        }
+        self.cached(&cache).ok_or_else(|| missing("it was not among what was installed"))
+    }
+
+    /// Fails with the reason of each route.
+    fn install(self, lock: &cache::Lock, progress: &mut dyn FnMut(&str)) -> Result<(), Vec<String>> {
+        let mut failures = Vec::new();
+        match conda::Client::find() {
+            Some(client) => match client.install(&self.bundle(), lock, progress) {
+                Ok(()) => return Ok(()),
+                Err(error) => failures.push(with_causes(&error)),
+            },
+            None => failures.push("none of micromamba, mamba, conda and pixi is on PATH".to_owned()),
+        }
+        if let Some(archive) = envtest::Archive::holding(self) {
+            match archive.install(lock, progress) {
+                Ok(()) => return Ok(()),
+                Err(error) => failures.push(with_causes(&error)),
+            }
+        }
+        Err(failures)
+    }
+
+    fn bundle(self) -> Bundle {
+        match self {
+            Self::Etcd | Self::ApiServer | Self::ControllerManager | Self::Kubectl | Self::KubectlConvert => KUBERNETES,
+            Self::Helm => Bundle { folder: "helm", packages: &["kubernetes-helm"] },
+            Self::Kustomize => Bundle { folder: "kustomize", packages: &["kustomize"] },
+            Self::Flux => Bundle { folder: "flux", packages: &["flux"] },
+            Self::Kyverno => Bundle { folder: "kyverno-1.17.1", packages: &["kyverno-cli=1.17.1"] },
+        }
+    }
+
+    fn cached(self, cache: &Cache) -> Option<PathBuf> {
+        [self.bundle().folder, envtest::FOLDER].iter().find_map(|folder| executable(&cache.bin(folder), self.name()))
+    }
+
+    fn has_fitting_version(self, path: &Path) -> bool {
+        let (question, fitting): (&[&str], &[&str]) = match self {
+            Self::Kubectl => (&["version", "--client"], &["1.33.", "1.34.", "1.35."]),
+            Self::Kyverno => (&["version"], &["1.17."]),
+            _ => return true,
+        };
+        // Some builds of kubectl ask the current cluster which version to be.
+        let answer = Command::new(path).args(question).env("KUBECONFIG", "/dev/null").stdin(Stdio::null()).output();
+        answer.is_ok_and(|answer| {
+            let text = String::from_utf8_lossy(&answer.stdout);
+            text.lines().next().is_some_and(|line| fitting.iter().any(|version| line.contains(version)))
+        })
+    }
+}
+
+fn on_path(name: &str) -> impl Iterator<Item = PathBuf> {
+    let folders: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
+    folders.into_iter().filter_map(move |folder| executable(&folder, name))
+}
+
+/// An empty `folder` holds nothing, rather than meaning the current one.
+fn executable(folder: &Path, name: &str) -> Option<PathBuf> {
+    let path = path::absolute(folder).ok()?.join(name);
+    (path.is_file() && access(&path, AccessFlags::X_OK).is_ok()).then_some(path)
+}
+
+fn with_causes(error: &dyn std::error::Error) -> String {
+    let chain = std::iter::successors(Some(error), |error| error.source());
+    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}

@@ -1,0 +1,172 @@
+//! Real control planes, seen through kubectl.
+
+use std::{
+    env,
+    ops::Deref,
+    path::{Path, PathBuf},
+    process::Command,
+    sync::{
+        LazyLock,
+        atomic::{AtomicUsize, Ordering},
+    },
+};
+
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kubeapps_tui::sandbox::{Builder, ControlPlane, Program, User};
+use serde_json::{Value, json};
+
+use super::{Output, Proxy, programs::required, until};
+
+/// The control plane of all tests that keep to a [namespace](TestCluster::namespace) of their own. It has every CRD
+/// and no garbage collector. Never stop it.
+pub fn shared() -> &'static TestCluster {
+    static SHARED: LazyLock<TestCluster> = LazyLock::new(TestCluster::with_crds);
+    &SHARED
+}
+
+/// The folder of upstream CRDs that `KUBEAPPS_TEST_CRDS` names.
+pub fn real_crds() -> Option<PathBuf> {
+    env::var_os("KUBEAPPS_TEST_CRDS").filter(|folder| !folder.is_empty()).map(PathBuf::from)
+}
+
+/// A [`ControlPlane`], to which it dereferences, with helpers that act as its administrator.
+pub struct TestCluster {
+    plane: ControlPlane,
+}
+
+impl TestCluster {
+    /// A control plane of the test's own, without CRDs.
+    pub fn bare() -> Self {
+        Self::start(ControlPlane::builder())
+    }
+
+    /// A control plane of the test's own, with every CRD.
+    pub fn with_crds() -> Self {
+        Self::start(Self::builder_with_crds())
+    }
+
+    /// The [real CRDs](real_crds) where they are given, and ours for the rest.
+    pub fn builder_with_crds() -> Builder {
+        real_crds().into_iter().fold(ControlPlane::builder().stock_crds(), Builder::crds)
+    }
+
+    pub fn start(builder: Builder) -> Self {
+        Self { plane: builder.start(|_| {}).expect("a control plane starts") }
+    }
+
+    /// Creates a namespace whose name begins with `prefix` and is no part of another's name.
+    #[track_caller]
+    pub fn namespace(&self, prefix: &str) -> String {
+        let name = unique(prefix);
+        self.kubectl(&["create", "namespace", &name]);
+        name
+    }
+
+    /// The standard output of a kubectl that must succeed.
+    #[track_caller]
+    pub fn kubectl(&self, args: &[&str]) -> String {
+        self.try_kubectl(args, "").success()
+    }
+
+    /// Runs kubectl with `input` on its standard input. A `--kubeconfig` in `args` replaces the administrator's.
+    pub fn try_kubectl(&self, args: &[&str], input: &str) -> Output {
+        kubectl(self.kubeconfig(), args, input)
+    }
+
+    /// Applies YAML or JSON on the server's side, taking over fields that others own.
+    #[track_caller]
+    pub fn apply(&self, manifests: &str) {
+        self.try_kubectl(&["apply", "--server-side", "--force-conflicts", "-f", "-"], manifests).success();
+    }
+
+    /// As [`apply`](Self::apply), into `namespace`.
+    #[track_caller]
+    pub fn apply_in(&self, namespace: &str, manifests: &str) {
+        let args = ["apply", "--server-side", "--force-conflicts", "-n", namespace, "-f", "-"];
+        self.try_kubectl(&args, manifests).success();
+    }
+
+    /// `kubectl get ARGS -o json`, or null if the object does not exist.
+    #[track_caller]
+    pub fn get(&self, args: &[&str]) -> Value {
+        let text = self.kubectl(&[&["get", "--ignore-not-found", "-o", "json"], args].concat());
+        if text.is_empty() { Value::Null } else { serde_json::from_str(&text).expect("kubectl prints JSON") }
+    }
+
+    /// A new user with a token and no rights.
+    pub fn user(&self, prefix: &str) -> User {
+        self.token_user(&unique(prefix)).expect("a user is added")
+    }
+
+    /// Lets `user` use `verbs` on `resources` (`pods`, `ingresses.networking.k8s.io`, `*.*`) in one namespace or in
+    /// all, and returns the name of the role and its binding once they are in force.
+    #[track_caller]
+    pub fn grant(&self, user: &User, namespace: Option<&str>, verbs: &[&str], resources: &[&str]) -> String {
+        const RBAC: &str = "rbac.authorization.k8s.io";
+        let name = unique("grant");
+        let resources: Vec<_> = resources.iter().map(|name| name.split_once('.').unwrap_or((name, ""))).collect();
+        let rule =
+            |(resource, group): &(_, _)| json!({ "apiGroups": [group], "resources": [resource], "verbs": verbs });
+        let role = json!({
+            "apiVersion": format!("{RBAC}/v1"),
+            "kind": "ClusterRole",
+            "metadata": { "name": name },
+            "rules": resources.iter().map(rule).collect::<Vec<_>>(),
+        });
+        let binding = json!({
+            "apiVersion": format!("{RBAC}/v1"),
+            "kind": if namespace.is_some() { "RoleBinding" } else { "ClusterRoleBinding" },
+            "metadata": { "name": name, "namespace": namespace.unwrap_or_default() },
+            "roleRef": { "apiGroup": RBAC, "kind": "ClusterRole", "name": name },
+            "subjects": [{ "apiGroup": RBAC, "kind": "User", "name": user.name() }],
+        });
+        self.apply(&format!("{role}\n{binding}"));
+
+        let (resource, group) = resources[0];
+        let (resource, subresource) = resource.split_once('/').unwrap_or((resource, ""));
+        let review = json!({
+            "apiVersion": "authorization.k8s.io/v1",
+            "kind": "SubjectAccessReview",
+            "spec": { "user": user.name(), "resourceAttributes": {
+                "namespace": namespace, "verb": verbs[0], "group": group, "resource": resource, "subresource": subresource,
+            } },
+        });
+        let ask = ["create", "--validate=false", "-f", "-", "-o", "jsonpath={.status.allowed}"];
+        until("the rights are in force", || self.try_kubectl(&ask, &review.to_string()).success() == "true");
+        name
+    }
+
+    /// A client of the administrator, for the current runtime.
+    pub async fn client(&self) -> kube::Client {
+        let file = Kubeconfig::read_from(self.kubeconfig()).expect("the kubeconfig is readable");
+        let config = kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await;
+        let mut config = config.expect("the kubeconfig is complete");
+        config.proxy_url = None;
+        config.try_into().expect("a client is built")
+    }
+
+    /// A new way to the API server that the test can break.
+    pub fn proxy(&self) -> Proxy {
+        Proxy::start(self.address(), self.kubeconfig())
+    }
+}
+
+impl Deref for TestCluster {
+    type Target = ControlPlane;
+
+    fn deref(&self) -> &ControlPlane {
+        &self.plane
+    }
+}
+
+/// Runs kubectl with a sandbox's kubeconfig, keeping its cache and settings in the sandbox's folder.
+pub fn kubectl(kubeconfig: &Path, args: &[&str], input: &str) -> Output {
+    let mut command = Command::new(required(Program::Kubectl));
+    command.env_clear().env("HOME", kubeconfig.with_file_name("kubectl")).env("KUBECONFIG", kubeconfig).args(args);
+    Output::of(command, input.as_bytes())
+}
+
+fn unique(prefix: &str) -> String {
+    static NEXT: AtomicUsize = AtomicUsize::new(1);
+    format!("{prefix}-{:03}", NEXT.fetch_add(1, Ordering::Relaxed))
+}
