@@ -22,8 +22,11 @@ pub(crate) struct DiffLine {
     pub text: String,
 }
 
-/// The changed stretches, each with a few lines around it. Equal texts give none.
-pub(crate) fn diff(old: &str, new: &str) -> Vec<Vec<DiffLine>> {
+/// The changed stretches, each with a few lines around it.
+pub(crate) type Diff = Vec<Vec<DiffLine>>;
+
+/// Compares two texts. Equal ones give an empty diff.
+pub(crate) fn diff(old: &str, new: &str) -> Diff {
     // Past the timeout the diff is still right, only longer than it need be.
     let diff =
         TextDiff::configure().algorithm(Algorithm::Patience).timeout(Duration::from_secs(1)).diff_lines(old, new);

@@ -19,12 +19,13 @@ mod json;
 mod merge;
 mod outline;
 mod path;
+mod quick;
 mod scalar;
 mod stream;
 mod write;
 mod yaml;
 
-pub(crate) use diff::{Change, DiffLine, diff};
+pub(crate) use diff::{Change, Diff, diff};
 pub use document::{Document, DuplicateKey, Position};
 pub use error::{Cause, ReadError};
 pub(crate) use merge::{Conflict, Side, merge};

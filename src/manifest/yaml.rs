@@ -5,7 +5,7 @@ use granit_parser::{ErrorKind, Event, Marker, Parser, ScanError, StrInput};
 use serde_json::{Map, Value};
 
 use super::scalar::{Scalar, is_merge_key};
-use super::{Cause, MAX_ALIAS_BYTES, MAX_DEPTH, Position, ReadError};
+use super::{Cause, MAX_ALIAS_BYTES, MAX_DEPTH, Position, ReadError, quick};
 
 /// What a value weighs apart from its text.
 const VALUE_BYTES: usize = 32;
@@ -60,6 +60,10 @@ pub(super) fn parse(text: &str) -> Result<Value, ReadError> {
     if let Some((offset, control)) = first_control(text) {
         return Err(Cause::Control(control).at(Position::of(text, offset)));
     }
+    quick::parse(text).map_or_else(|| parse_fully(text), Ok)
+}
+
+pub(super) fn parse_fully(text: &str) -> Result<Value, ReadError> {
     let mut builder = Builder { events: Events::new(text), anchors: HashMap::default(), weight: 0, copied: 0 };
     let value = match builder.events.next()? {
         (Event::StreamEnd { .. }, _) => return Ok(Value::Null),

@@ -11,6 +11,9 @@ use super::{FieldPath, Segment};
 const LIST_KEYS: &[&str] =
     &["mountPath", "name", "host", "path", "containerPort", "port", "secretName", "key", "topologyKey", "type", "ip"];
 
+/// Fields that vanish with their last entry. Removing one says nothing about the entries that others add.
+const COLLECTIONS: &[&str] = &["labels", "annotations", "finalizers", "data", "stringData"];
+
 /// One of the two changed versions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Side {
@@ -46,8 +49,7 @@ impl<F: FnMut(Conflict) -> Side> Merger<F> {
         if theirs == base {
             return ours.cloned();
         }
-        // Removing the last label removes the map, which says nothing about the labels that others add.
-        let complete = (ours.is_some() && theirs.is_some()) || self.is_in(&["labels", "annotations", "finalizers"]);
+        let complete = (ours.is_some() && theirs.is_some()) || self.is_in(COLLECTIONS);
         let (no_fields, no_items) = (Map::new(), Vec::new());
         let versions = [base, ours, theirs];
         if complete

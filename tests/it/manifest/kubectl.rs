@@ -1,22 +1,20 @@
-use std::process::Command;
-
 use fastrand::Rng;
 use kubeapps_tui::manifest::{self, Document};
 use serde_json::{Value, json};
 
 use super::generate;
+use crate::support::{Home, kubectl};
 
 /// The `spec` of each object as kubectl reads it from `file`, or its complaint.
 fn kubectl_reads(file: &[u8]) -> Result<Vec<Value>, String> {
-    let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("in.yaml"), file).unwrap();
-    let mut kubectl = Command::new("kubectl");
-    kubectl.args(["annotate", "--local", "-f", "in.yaml", "-o", "json", "absent-"]);
-    let output = kubectl.current_dir(&folder).env("KUBECONFIG", "/dev/null").output().unwrap();
+    let home = Home::new();
+    let path = home.write("in.yaml", file);
+    let args = ["annotate", "--local", "-f", path.to_str().unwrap(), "-o", "json", "absent-"];
+    let output = kubectl(&home.write("kubeconfig", ""), &args, "");
     if !output.status.success() {
-        return Err(String::from_utf8_lossy(&output.stderr).into_owned());
+        return Err(output.stderr);
     }
-    let objects = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>();
+    let objects = serde_json::Deserializer::from_str(&output.stdout).into_iter::<Value>();
     Ok(objects.map(|object| object.unwrap()["spec"].take()).collect())
 }
 
