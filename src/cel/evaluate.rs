@@ -1,0 +1,163 @@
+//! The walk over a compiled expression.
+
+use std::{collections::BTreeMap, rc::Rc};
+
+use super::{
+    Error, Function, Key, List, Map, Result, Scope, Value,
+    collection::within_limit,
+    error::Deferred,
+    function::Cost,
+    node::{Element, Node},
+    operator::{Operator, narrow},
+};
+
+impl<'a> Scope<'_, 'a> {
+    pub(super) fn value(&mut self, node: &'a Node) -> Result<Value<'a>> {
+        self.spend(1)?;
+        match node {
+            Node::Constant(json) => Ok(json.into()),
+            Node::Uint(value) => Ok(Value::Uint(*value)),
+            Node::Bytes(bytes) => Ok(Value::Bytes(bytes.as_slice().into())),
+            Node::Type(name) => Ok(Value::Type(name)),
+            Node::Global(name) => self.bindings.global(name),
+            Node::Variable(index) => self.variable(*index).inspect(|value| self.trace.read(value)),
+            Node::Local(slot) => self.locals[*slot].clone().inspect(|value| self.trace.read(value)),
+            Node::Select(selection) => self.select(selection),
+            Node::List(elements) => {
+                List::build(elements.iter().filter_map(|element| self.element(element).transpose())).map(Value::List)
+            }
+            Node::Map(entries) => self.map(entries),
+            Node::Not(operand) => self.truth(operand).map(|truth| Value::Bool(!truth)),
+            Node::Negate(operand) => self.value(operand).and_then(negate),
+            Node::Binary(operator, operands) => self.binary(*operator, operands),
+            Node::Logic { decider, terms } => self.logic(*decider, terms).map(Value::Bool),
+            Node::Conditional(parts) => {
+                self.truth(&parts[0]).and_then(|truth| self.value(&parts[if truth { 1 } else { 2 }]))
+            }
+            Node::Or(parts) => self.fall_back(parts, |found| Value::optional(Some(found))),
+            Node::OrValue(parts) => self.fall_back(parts, |found| found),
+            Node::Bind(parts) => self.bind(parts),
+            Node::OptionalMap { flat, parts } => self.map_optional(*flat, parts),
+            Node::Loop(looped) => self.iterate(looped),
+            Node::Call { overloads, arguments } => self.call(overloads, arguments),
+            Node::Broken(cause) => Err(Error::failed(cause)),
+        }
+    }
+
+    pub(super) fn truth(&mut self, node: &'a Node) -> Result<bool> {
+        match self.value(node)? {
+            Value::Bool(truth) => Ok(truth),
+            other => Err(Error::Failed(format!("no such overload: expected a bool but got {}", other.type_name()))),
+        }
+    }
+
+    fn optional(&mut self, node: &'a Node) -> Result<Option<Value<'a>>> {
+        match self.value(node)? {
+            Value::Optional(value) => Ok(value.map(Rc::unwrap_or_clone)),
+            other => {
+                Err(Error::Failed(format!("no such overload: expected an optional but got {}", other.type_name())))
+            }
+        }
+    }
+
+    fn element(&mut self, element: &'a Element) -> Result<Option<Value<'a>>> {
+        if element.optional { self.optional(&element.node) } else { self.value(&element.node).map(Some) }
+    }
+
+    fn map(&mut self, entries: &'a [(Node, Element)]) -> Result<Value<'a>> {
+        let mut map = BTreeMap::new();
+        for (key, element) in entries {
+            let key = Key::new(self.value(key)?)?;
+            map.extend(self.element(element)?.map(|value| (key, value)));
+        }
+        Map::build(map).map(Value::Map)
+    }
+
+    fn binary(&mut self, operator: Operator, [left, right]: &'a [Node; 2]) -> Result<Value<'a>> {
+        let (left, right) = (self.value(left)?, self.value(right)?);
+        self.spend(operator.cost(&left, &right))?;
+        if operator == Operator::In && matches!(right, Value::Map(_)) {
+            self.trace.select(&right, &left);
+        }
+        operator.apply(&left, &right).map_err(|error| naming(error, "the operator", &[left, right]))
+    }
+
+    fn logic(&mut self, decider: bool, terms: &'a [Node]) -> Result<bool> {
+        let mut deferred = Deferred::default();
+        for term in terms {
+            match self.truth(term) {
+                Ok(truth) if truth == decider => return Ok(decider),
+                Ok(_) => {}
+                Err(error) => deferred.hold(error)?,
+            }
+        }
+        deferred.or(!decider)
+    }
+
+    fn fall_back(&mut self, [optional, other]: &'a [Node; 2], wrap: fn(Value<'a>) -> Value<'a>) -> Result<Value<'a>> {
+        match self.optional(optional)? {
+            Some(found) => Ok(wrap(found)),
+            None => self.value(other),
+        }
+    }
+
+    fn bind(&mut self, [value, body]: &'a [Node; 2]) -> Result<Value<'a>> {
+        let value = self.value(value);
+        self.with_local(value, body)
+    }
+
+    fn map_optional(&mut self, flat: bool, [optional, body]: &'a [Node; 2]) -> Result<Value<'a>> {
+        let Some(value) = self.optional(optional)? else { return Ok(Value::Optional(None)) };
+        let mapped = self.with_local(Ok(value), body)?;
+        Ok(if flat { mapped } else { Value::optional(Some(mapped)) })
+    }
+
+    fn with_local(&mut self, local: Result<Value<'a>>, body: &'a Node) -> Result<Value<'a>> {
+        self.locals.push(local);
+        let outcome = self.value(body);
+        self.locals.pop();
+        outcome
+    }
+
+    fn call(&mut self, overloads: &[&Function], arguments: &'a [Node]) -> Result<Value<'a>> {
+        let first = self.arguments.len();
+        let pushed = arguments.iter().try_for_each(|node| self.value(node).map(|value| self.arguments.push(value)));
+        let outcome = pushed.and_then(|()| self.dispatch(overloads, first));
+        self.arguments.truncate(first);
+        outcome
+    }
+
+    fn dispatch(&mut self, overloads: &[&Function], first: usize) -> Result<Value<'a>> {
+        for function in overloads {
+            self.spend(function.cost(&self.arguments[first..]))?;
+            let arguments = &self.arguments[first..];
+            match function.body.map_or_else(|| self.bindings.call(function.name, arguments), |body| body(arguments)) {
+                Err(Error::NoOverload) => {}
+                Ok(value) if function.cost != Cost::Constant => {
+                    self.spend(within_limit(value.weight())?)?;
+                    return Ok(value);
+                }
+                outcome => return outcome,
+            }
+        }
+        let name = overloads.first().map_or("the function", |function| function.name);
+        Err(naming(Error::NoOverload, name, &self.arguments[first..]))
+    }
+}
+
+fn negate(value: Value<'_>) -> Result<Value<'_>> {
+    match value {
+        Value::Int(number) => narrow(-i128::from(number)).map(Value::Int),
+        Value::Double(number) => Ok(Value::Double(-number)),
+        other => Err(naming(Error::NoOverload, "negation", &[other])),
+    }
+}
+
+/// Adds to a missing overload what was called and with which types.
+pub(super) fn naming(error: Error, callee: &str, arguments: &[Value<'_>]) -> Error {
+    if error != Error::NoOverload {
+        return error;
+    }
+    let types: Vec<_> = arguments.iter().map(Value::type_name).collect();
+    Error::Failed(format!("no such overload: {callee} does not take ({})", types.join(", ")))
+}

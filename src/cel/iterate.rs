@@ -1,0 +1,128 @@
+//! The macros that loop over a list or a map.
+
+use std::collections::BTreeMap;
+
+use super::{
+    Error, Key, List, Map, Result, Scope, Value,
+    collection::within_limit,
+    error::Deferred,
+    evaluate::naming,
+    library::sorted_by_key,
+    node::{Fold, Loop},
+};
+
+/// An index or key with its value.
+type Entry<'a> = (Value<'a>, Value<'a>);
+
+impl<'a> Scope<'_, 'a> {
+    pub(super) fn iterate(&mut self, looped: &'a Loop) -> Result<Value<'a>> {
+        let range = self.value(&looped.range)?;
+        let outcome = match &range {
+            Value::List(list) => {
+                self.fold(looped, &range, &mut list.iter().enumerate().map(|(index, item)| (Value::count(index), item)))
+            }
+            Value::Map(map) => self.fold(looped, &range, &mut map.iter().map(|(key, value)| (key.into_value(), value))),
+            _ => Err(Error::NoOverload),
+        };
+        outcome.map_err(|error| naming(error, "the loop", &[range]))
+    }
+
+    fn fold(
+        &mut self,
+        looped: &'a Loop,
+        range: &Value<'a>,
+        entries: &mut dyn Iterator<Item = Entry<'a>>,
+    ) -> Result<Value<'a>> {
+        if let Fold::All | Fold::Exists = looped.fold {
+            return self.quantify(looped, range, entries).map(Value::Bool);
+        }
+        let (mut kept, mut weight, mut first_kept) = (Vec::new(), 0, None);
+        for entry in entries {
+            if let Some(value) = self.step(looped, range, &entry)? {
+                weight = within_limit(weight + value.weight())?;
+                first_kept = first_kept.or_else(|| self.trace.last());
+                kept.push((entry, value));
+            }
+        }
+        // Whoever filters for offenders means the first of them, not the last item looked at.
+        self.trace.return_to(first_kept, range);
+        collect(looped.fold, kept)
+    }
+
+    fn quantify(
+        &mut self,
+        looped: &'a Loop,
+        range: &Value<'a>,
+        entries: &mut dyn Iterator<Item = Entry<'a>>,
+    ) -> Result<bool> {
+        let (decider, mut deferred, mut first_failed) = (looped.fold == Fold::Exists, Deferred::default(), None);
+        for entry in entries {
+            match self.step(looped, range, &entry).and_then(|value| truth(value.as_ref())) {
+                Ok(truth) if truth == decider => return Ok(decider),
+                Ok(_) => {}
+                Err(error) => {
+                    first_failed = first_failed.or_else(|| self.trace.last());
+                    deferred.hold(error)?;
+                }
+            }
+        }
+        self.trace.return_to(first_failed, range);
+        deferred.or(!decider)
+    }
+
+    /// The body's value for one entry, unless the filter drops it.
+    fn step(&mut self, looped: &'a Loop, range: &Value<'a>, (key, value): &Entry<'a>) -> Result<Option<Value<'a>>> {
+        let outer = self.locals.len();
+        match range {
+            _ if looped.pairs => self.locals.extend([Ok(key.clone()), Ok(value.clone())]),
+            Value::Map(_) => self.locals.push(Ok(key.clone())),
+            _ => self.locals.push(Ok(value.clone())),
+        }
+        self.trace.select(range, key);
+        let outcome = match &looped.filter {
+            Some(filter) => self.truth(filter).and_then(|keep| {
+                let decided = self.trace.last();
+                let value = keep.then(|| self.value(&looped.body)).transpose()?;
+                self.trace.return_to(decided, range);
+                Ok(value)
+            }),
+            None => self.value(&looped.body).map(Some),
+        };
+        self.locals.truncate(outer);
+        outcome
+    }
+}
+
+fn truth(value: Option<&Value<'_>>) -> Result<bool> {
+    match value {
+        Some(Value::Bool(truth)) => Ok(*truth),
+        _ => Err(Error::failed("no such overload: a loop's condition must be a bool")),
+    }
+}
+
+fn collect<'a>(fold: Fold, kept: Vec<(Entry<'a>, Value<'a>)>) -> Result<Value<'a>> {
+    let kept = kept.into_iter();
+    match fold {
+        Fold::All | Fold::Exists | Fold::ExistsOne => {
+            let matches: Result<usize> = kept.map(|(_, value)| truth(Some(&value)).map(usize::from)).sum();
+            Ok(Value::Bool(matches? == 1))
+        }
+        Fold::List => List::build(kept.map(|(_, value)| Ok(value))).map(Value::List),
+        Fold::SortBy => sorted_by_key(kept.map(|((_, item), key)| (key, item)).collect()),
+        Fold::Map => {
+            let entries = kept.map(|((key, _), value)| Ok((Key::new(key)?, value)));
+            Map::build(entries.collect::<Result<_>>()?).map(Value::Map)
+        }
+        Fold::MapEntries => {
+            let mut union = BTreeMap::new();
+            for (_, entries) in kept {
+                for (key, value) in entries.as_map()?.iter() {
+                    if union.insert(key.clone(), value).is_some() {
+                        return Err(Error::Failed(format!("insert failed: key {key} already exists")));
+                    }
+                }
+            }
+            Map::build(union).map(Value::Map)
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! The standard functions, and the libraries that the Kubernetes API server adds.
+
+mod authorizer;
+mod convert;
+mod lists;
+mod math;
+mod named_format;
+mod network;
+mod optional;
+mod printf;
+mod quantity;
+mod semver;
+mod strings;
+mod time;
+mod url;
+
+pub(super) use lists::sorted_by_key;
+pub(crate) use named_format::{is_label_value, is_qualified_name};
+
+use super::Function;
+
+pub(super) static KUBERNETES: &[&[Function]] = &[
+    strings::FUNCTIONS,
+    lists::FUNCTIONS,
+    convert::FUNCTIONS,
+    optional::FUNCTIONS,
+    printf::FUNCTIONS,
+    time::FUNCTIONS,
+    math::FUNCTIONS,
+    quantity::FUNCTIONS,
+    semver::FUNCTIONS,
+    url::FUNCTIONS,
+    network::FUNCTIONS,
+    named_format::FUNCTIONS,
+    authorizer::FUNCTIONS,
+];
+
+/// The type that an expression can name so.
+pub(super) fn type_named(name: &str) -> Option<&'static str> {
+    const PLAIN: [&str; 11] =
+        ["bool", "int", "uint", "double", "string", "bytes", "list", "map", "null_type", "type", "optional_type"];
+    const QUALIFIED: [&str; 4] = ["google.protobuf.Timestamp", "google.protobuf.Duration", "net.IP", "net.CIDR"];
+    PLAIN.into_iter().chain(QUALIFIED).find(|known| *known == name)
+}

@@ -1,0 +1,91 @@
+//! One round of evaluations: the values of the globals, the variables so far, and the remaining budget.
+
+use serde_json::Value as Json;
+
+use super::{Environment, Error, MAX_COST, Program, Result, Value, trace::Trace};
+use crate::manifest::FieldPath;
+
+/// The values of an environment's globals, and the code of its hosted functions.
+pub(crate) trait Bindings<'a> {
+    /// Called at each use, so a global can be made when it is first needed.
+    /// [`Error::Unknown`] stands for one that cannot be had, such as `authorizer`.
+    fn global(&self, name: &str) -> Result<Value<'a>>;
+
+    /// Answers a [`Function::hosted`](super::Function::hosted).
+    fn call(&self, function: &str, _arguments: &[Value<'a>]) -> Result<Value<'a>> {
+        Err(Error::Unknown(format!("{function} is not available here")))
+    }
+}
+
+/// Named JSON values. A global that is left out is unknown.
+impl<'a, const N: usize> Bindings<'a> for [(&str, &'a Json); N] {
+    fn global(&self, name: &str) -> Result<Value<'a>> {
+        let value = self.iter().find(|(global, _)| *global == name).map(|(_, value)| Value::from(*value));
+        value.ok_or_else(|| Error::Unknown(format!("{name} is not available here")))
+    }
+}
+
+pub(crate) struct Scope<'s, 'a> {
+    environment: &'a Environment,
+    pub(super) bindings: &'s dyn Bindings<'a>,
+    variables: Vec<Option<Result<Value<'a>>>>,
+    /// The bound names of the expression in progress. A `cel.bind` keeps its error until it is used.
+    pub(super) locals: Vec<Result<Value<'a>>>,
+    /// The arguments of the calls in progress.
+    pub(super) arguments: Vec<Value<'a>>,
+    budget: usize,
+    pub(super) trace: Trace,
+}
+
+impl<'s, 'a> Scope<'s, 'a> {
+    pub(crate) fn new(environment: &'a Environment, bindings: &'s dyn Bindings<'a>) -> Self {
+        let (variables, locals, arguments) = Default::default();
+        Self { environment, bindings, variables, locals, arguments, budget: MAX_COST, trace: Trace::default() }
+    }
+
+    pub(crate) fn evaluate(&mut self, program: &'a Program) -> Result<Value<'a>> {
+        self.value(&program.root)
+    }
+
+    /// Evaluates a condition.
+    pub(crate) fn holds(&mut self, program: &'a Program) -> Result<bool> {
+        self.truth(&program.root)
+    }
+
+    /// The field of `object` that decides `program`, with its value unless it is absent.
+    ///
+    /// That is the last field read on the way to the result: in a failed `all`, a field of the offending item.
+    /// It evaluates the program again, so it costs nothing until it is asked for.
+    pub(crate) fn deciding_field<'o>(
+        &self,
+        program: &'a Program,
+        object: &'o Json,
+    ) -> Option<(FieldPath, Option<&'o Json>)> {
+        let mut scope = Self { trace: Trace::of(object), ..Self::new(self.environment, self.bindings) };
+        // An error has a deciding field just as a value has.
+        let _ = scope.evaluate(program);
+        scope.trace.locate(object)
+    }
+
+    pub(super) fn variable(&mut self, index: usize) -> Result<Value<'a>> {
+        let (name, program) =
+            self.environment.variables.get(index).ok_or_else(|| Error::failed("undefined variable"))?;
+        self.variables.resize(self.environment.variables.len(), None);
+        if let Some(known) = &self.variables[index] {
+            return known.clone();
+        }
+        let outer = std::mem::take(&mut self.locals);
+        let outcome = self.evaluate(program).map_err(|error| match error {
+            Error::Failed(cause) => Error::Failed(format!("variable '{name}': {cause}")),
+            other => other,
+        });
+        self.locals = outer;
+        self.variables[index] = Some(outcome.clone());
+        outcome
+    }
+
+    pub(super) fn spend(&mut self, cost: usize) -> Result<()> {
+        self.budget = self.budget.saturating_sub(cost);
+        if self.budget == 0 { Err(Error::TooCostly) } else { Ok(()) }
+    }
+}
