@@ -1,1 +1,106 @@
-//! The Pod Security Standards, as `validate.podSecurity` applies them.
+//! A rule's `validate.podSecurity`: the Pod Security Standards, with Kyverno's exclusions.
+
+mod baseline;
+mod control;
+mod exclusion;
+mod pod;
+mod restricted;
+
+use serde_json::Value;
+
+pub(crate) use self::exclusion::Exclusions;
+use self::{
+    control::{CHECKS, Check, Level},
+    pod::{Pod, Violation},
+};
+use super::{
+    Explanation, Malformed, Outcome, Request, Verdict,
+    validating::field::{self, Field},
+};
+
+#[derive(Debug)]
+pub(crate) struct PodSecurity {
+    rule: String,
+    level: Level,
+    /// As the policy gives it.
+    version: String,
+    /// The `N` of `v1.N`.
+    minor: u32,
+    exclusions: Exclusions,
+    passed: String,
+}
+
+/// A check that a Pod does not pass.
+type Failure<'a> = (&'static Check, Vec<Violation<'a>>);
+
+impl PodSecurity {
+    pub(crate) fn compile(rule: &str, pod_security: &Value) -> Result<Self, Malformed> {
+        field::compile(pod_security, |pod_security| Self::read(rule, pod_security))
+    }
+
+    pub(super) fn read(rule: &str, pod_security: &Field<'_>) -> Self {
+        let level = match pod_security.get("level").one_of(&["privileged", "baseline", "restricted"]) {
+            "privileged" => Level::Privileged,
+            "baseline" => Level::Baseline,
+            _ => Level::Restricted,
+        };
+        let version = pod_security.get("version");
+        let minor = match version.text() {
+            "" | "latest" => Some(u32::MAX),
+            text => text.strip_prefix("v1.").and_then(|minor| minor.parse().ok()),
+        };
+        if minor.is_none() {
+            version.refuse("must be latest or a version such as v1.32");
+        }
+        Self {
+            rule: rule.to_owned(),
+            level,
+            version: version.text().to_owned(),
+            minor: minor.unwrap_or(u32::MAX),
+            exclusions: Exclusions::read(&pod_security.get("exclude"), level),
+            passed: format!("Validation rule '{rule}' passed."),
+        }
+    }
+
+    /// Judges a Pod or a controller's template. `exempt` are the lists of the exceptions that match it.
+    pub(crate) fn evaluate<'p>(&'p self, request: &Request<'_>, exempt: &[&Exclusions]) -> Outcome<'p> {
+        let Some(pod) = Pod::of(request.object, self.minor) else {
+            return Outcome::new(Verdict::Error, "podSecurity applies only to Pods and their controllers");
+        };
+        let checks = CHECKS.iter().filter(|check| check.level <= self.level && check.since <= self.minor);
+        let mut failures: Vec<Failure<'_>> = checks.map(|check| (check, (check.run)(&pod))).collect();
+        self.exclusions.forgive(&mut failures);
+        if failures.is_empty() {
+            return Outcome::new(Verdict::Pass, &self.passed);
+        }
+        exempt.iter().for_each(|exclusions| exclusions.forgive(&mut failures));
+        if failures.is_empty() {
+            return Outcome::new(Verdict::Skip, "rule is skipped due to policy exceptions");
+        }
+        self.failed(&failures, request.explain)
+    }
+
+    fn failed(&self, failures: &[Failure<'_>], explain: bool) -> Outcome<'static> {
+        let (rule, level, version) = (&self.rule, self.level.as_str(), &self.version);
+        let mut message = format!("Validation rule '{rule}' failed. It violates PodSecurity \"{level}:{version}\": ");
+        for (check, violations) in failures {
+            let violations: Vec<_> = violations.iter().map(Violation::to_string).collect();
+            message += &format!("(Forbidden reason: {}, field error list: [{}])", check.reason, violations.join(", "));
+        }
+        let controls: Vec<_> = failures.iter().map(|(check, _)| check.id).collect();
+        let mut outcome = Outcome::new(Verdict::Fail, message);
+        outcome.properties = vec![
+            ("standard".into(), level.to_owned()),
+            ("version".into(), version.clone()),
+            ("controls".into(), controls.join(",")),
+        ];
+        for (check, violations) in failures.iter().filter(|_| explain) {
+            outcome.explanations.extend(violations.iter().map(|violation| Explanation {
+                path: violation.path(),
+                expected: check.expected.to_owned(),
+                found: violation.found(),
+            }));
+        }
+        outcome
+    }
+}

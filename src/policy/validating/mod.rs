@@ -1,1 +1,87 @@
-//! Policies whose rules are CEL expressions.
+//! Policies that validate with CEL: Kyverno's `ValidatingPolicy` and `NamespacedValidatingPolicy`,
+//! Kubernetes' `ValidatingAdmissionPolicy`, and a classic rule's `validate.cel`.
+
+mod admission_policy;
+mod attachments;
+mod autogen;
+mod checks;
+mod constraints;
+pub(super) mod field;
+mod inputs;
+mod library;
+mod parameters;
+mod rule;
+mod selector;
+mod session;
+mod validating_policy;
+
+use serde_json::Value;
+
+pub(super) use self::selector::Selector;
+use self::{admission_policy::AdmissionPolicy, field::Field, validating_policy::ValidatingPolicy};
+pub(crate) use self::{attachments::Attachments, constraints::Constraints, rule::Rule, session::Session};
+use super::{Malformed, Resource, RuleResult};
+
+/// A compiled policy of one of the CEL validating kinds.
+#[derive(Debug)]
+pub(crate) struct Policy(Kind);
+
+#[derive(Debug)]
+enum Kind {
+    Kyverno(Box<ValidatingPolicy>),
+    Kubernetes(Box<AdmissionPolicy>),
+}
+
+impl Policy {
+    pub(crate) fn compile(document: &Value) -> Result<Self, Malformed> {
+        field::compile(document, Self::read)
+    }
+
+    pub(super) fn read(document: &Field<'_>) -> Self {
+        Self(match document.get("kind").text() {
+            "ValidatingAdmissionPolicy" => Kind::Kubernetes(Box::new(AdmissionPolicy::read(document))),
+            _ => Kind::Kyverno(Box::new(ValidatingPolicy::read(document))),
+        })
+    }
+
+    /// Whether any object of this resource can match, auto-generation included.
+    pub(crate) fn may_match(&self, resource: &Resource) -> bool {
+        match &self.0 {
+            Kind::Kyverno(policy) => policy.may_match(resource),
+            Kind::Kubernetes(policy) => policy.may_match(resource),
+        }
+    }
+
+    /// Whether the policy is meant for objects that already exist.
+    pub(crate) fn background(&self) -> bool {
+        match &self.0 {
+            Kind::Kyverno(policy) => policy.background,
+            Kind::Kubernetes(_) => true,
+        }
+    }
+
+    /// Pushes one result, or none if the policy does not match.
+    pub(crate) fn evaluate<'p>(
+        &'p self,
+        session: &Session<'_>,
+        attachments: &Attachments,
+        results: &mut Vec<RuleResult<'p>>,
+    ) {
+        results.extend(match &self.0 {
+            Kind::Kyverno(policy) => policy.evaluate(session, attachments),
+            Kind::Kubernetes(policy) => policy.evaluate(session, attachments),
+        });
+    }
+
+    /// Judges the request's object as plain JSON, if the policy's evaluation mode is `JSON`.
+    pub(crate) fn evaluate_payload<'p>(
+        &'p self,
+        session: &Session<'_>,
+        attachments: &Attachments,
+        results: &mut Vec<RuleResult<'p>>,
+    ) {
+        if let Kind::Kyverno(policy) = &self.0 {
+            results.extend(policy.evaluate_payload(session, attachments));
+        }
+    }
+}

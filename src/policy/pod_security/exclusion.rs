@@ -1,0 +1,112 @@
+//! The controls that a rule or an exception leaves out.
+
+use serde_json::Value;
+
+use super::{
+    Failure,
+    control::{CHECKS, Level, Reach},
+    pod::{Offence, Violation},
+};
+use crate::policy::{
+    Malformed,
+    validating::field::{self, Field},
+};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Exclusions(Vec<Exclusion>);
+
+#[derive(Clone, Debug)]
+struct Exclusion {
+    control: String,
+    /// With images it covers the fields of those containers, and without, those of the Pod.
+    images: Vec<String>,
+    /// Empty for all of the control's fields.
+    field: String,
+    /// Empty for any value.
+    values: Vec<String>,
+}
+
+impl Exclusions {
+    /// An exception's `spec.podSecurity`.
+    pub(crate) fn compile(list: &Value) -> Result<Self, Malformed> {
+        field::compile(list, Self::of_exception)
+    }
+
+    pub(in crate::policy) fn of_exception(list: &Field<'_>) -> Self {
+        Self::read(list, Level::Restricted)
+    }
+
+    pub(super) fn read(list: &Field<'_>, level: Level) -> Self {
+        Self(list.items().iter().map(|item| Exclusion::read(item, level)).collect())
+    }
+
+    /// Drops the violations that are excluded, and the checks that have none left.
+    pub(super) fn forgive(&self, failures: &mut Vec<Failure<'_>>) {
+        for (check, violations) in failures.iter_mut() {
+            for exclusion in self.0.iter().filter(|exclusion| exclusion.control == check.control) {
+                exclusion.forgive(violations);
+            }
+        }
+        failures.retain(|(_, violations)| !violations.is_empty());
+    }
+}
+
+impl Exclusion {
+    fn read(item: &Field<'_>, level: Level) -> Self {
+        let (name, images, field, values) =
+            (item.get("controlName"), item.get("images"), item.get("restrictedField"), item.get("values"));
+        let exclusion = Self {
+            control: name.required_text().to_owned(),
+            images: images.texts(),
+            field: field.text().to_owned(),
+            values: values.texts(),
+        };
+        let control = &exclusion.control;
+        match CHECKS.iter().filter(|check| check.control == control).min_by_key(|check| check.level) {
+            _ if control.is_empty() => {}
+            None => name.refuse(format!("'{control}' is not a control of the Pod Security Standards")),
+            Some(check) if level == Level::Baseline && check.level == Level::Restricted => {
+                name.refuse(format!("'{control}' is not a control of the baseline level"));
+            }
+            Some(check) if check.reach == Reach::Containers && exclusion.images.is_empty() => {
+                images.refuse(format!("is required, because '{control}' is a control of containers"));
+            }
+            Some(check) if check.reach == Reach::Pod && !exclusion.images.is_empty() => {
+                images.refuse(format!("must be empty, because '{control}' is a control of the Pod"));
+            }
+            Some(_) => {}
+        }
+        match (exclusion.field.is_empty(), exclusion.values.is_empty()) {
+            (false, true) => values.refuse("is required with restrictedField"),
+            (true, false) => field.refuse("is required with values"),
+            _ => {}
+        }
+        exclusion
+    }
+
+    fn forgive(&self, violations: &mut Vec<Violation<'_>>) {
+        // Kyverno tries an exclusion without images on the Pod with one blank container. That container
+        // lacks a required field too, so the exclusion forgives the same lack in one regular container.
+        let mut has_stand_in = self.images.is_empty();
+        violations.retain(|violation| {
+            let field = violation.place.restricted_field();
+            let in_reach = match violation.place.image {
+                None => self.images.is_empty(),
+                Some(image) => self.images.iter().any(|pattern| wildcard_matches(pattern, image)),
+            };
+            let is_allowed = |value: &String| self.values.iter().any(|pattern| wildcard_matches(pattern, value));
+            let covered = (self.field.is_empty() || self.field == field)
+                && (self.values.is_empty() || violation.values().iter().all(is_allowed));
+            let stands_in = covered
+                && !in_reach
+                && matches!(violation.offence, Offence::Missing)
+                && field.starts_with("spec.containers[");
+            !(covered && in_reach || stands_in && std::mem::take(&mut has_stand_in))
+        });
+    }
+}
+
+fn wildcard_matches(pattern: &str, text: &str) -> bool {
+    let pattern = regex::escape(pattern).replace(r"\*", ".*").replace(r"\?", ".");
+    crate::cel::go::regex(&format!("^{pattern}$")).is_ok_and(|regex| regex.is_match(text))
+}

@@ -1,0 +1,190 @@
+//! A Pod or a controller's template, and the places in it that a check can object to.
+
+use std::fmt;
+
+use serde_json::Value;
+
+use crate::manifest::{FieldPath, Segment};
+
+pub(super) struct Pod<'a> {
+    pub root: Place<'a>,
+    pub spec: Place<'a>,
+    pub containers: Vec<Place<'a>>,
+    /// The `N` of the standard's version `v1.N`.
+    pub minor: u32,
+}
+
+/// A field of a Pod, present or not.
+#[derive(Clone)]
+pub(super) struct Place<'a> {
+    pub value: &'a Value,
+    /// From the object to its Pod template.
+    template: &'static [&'static str],
+    /// From the template on.
+    steps: Vec<Step<'a>>,
+    /// The image of the container that it lies in.
+    pub image: Option<&'a str>,
+}
+
+#[derive(Clone, Copy)]
+enum Step<'a> {
+    Key(&'a str),
+    Index(usize),
+}
+
+pub(super) struct Violation<'a> {
+    pub place: Place<'a>,
+    pub offence: Offence<'a>,
+}
+
+pub(super) enum Offence<'a> {
+    Missing,
+    /// The field may not be there at all.
+    Present,
+    Value(&'a Value),
+    /// The offending ones among a list's items.
+    Items(Vec<&'a str>),
+}
+
+impl<'a> Pod<'a> {
+    pub(super) fn of(object: &'a Value, minor: u32) -> Option<Self> {
+        let template: &[&str] = match object["kind"].as_str()? {
+            "Pod" => &[],
+            "DaemonSet" | "Deployment" | "Job" | "StatefulSet" | "ReplicaSet" | "ReplicationController" => {
+                &["spec", "template"]
+            }
+            "CronJob" => &["spec", "jobTemplate", "spec", "template"],
+            _ => return None,
+        };
+        let value = template.iter().fold(object, |value, key| &value[key]);
+        let root = Place { value, template, steps: Vec::new(), image: None };
+        let spec = root.at("spec");
+        let containers =
+            ["initContainers", "containers", "ephemeralContainers"].into_iter().flat_map(|list| spec.at(list).items());
+        let containers =
+            containers.map(|place| Place { image: Some(place.value["image"].as_str().unwrap_or_default()), ..place });
+        Some(Self { containers: containers.collect(), root, spec, minor })
+    }
+
+    /// A field under each container's `securityContext`.
+    pub(super) fn of_containers(&self, path: &'static str) -> impl Iterator<Item = Place<'a>> {
+        self.containers.iter().map(move |container| container.security(path))
+    }
+
+    /// A field under the Pod's `securityContext`, and under each container's.
+    pub(super) fn of_all(&self, path: &'static str) -> impl Iterator<Item = Place<'a>> {
+        [self.spec.security(path)].into_iter().chain(self.of_containers(path))
+    }
+
+    /// Since v1.25, the restricted controls that only Linux has do not apply to Windows Pods.
+    pub(super) fn is_spared_linux_controls(&self) -> bool {
+        self.minor >= 25 && self.spec.value["os"]["name"] == "windows"
+    }
+}
+
+impl<'a> Place<'a> {
+    /// Follows keys that are separated by dots.
+    pub(super) fn at(&self, path: &'static str) -> Self {
+        path.split('.').fold(self.clone(), Self::key)
+    }
+
+    pub(super) fn security(&self, path: &'static str) -> Self {
+        path.split('.').fold(self.clone().key("securityContext"), Self::key)
+    }
+
+    pub(super) fn key(mut self, key: &'a str) -> Self {
+        self.value = &self.value[key];
+        self.steps.push(Step::Key(key));
+        self
+    }
+
+    pub(super) fn items(self) -> impl Iterator<Item = Self> {
+        self.value.as_array().into_iter().flatten().enumerate().map(move |(index, value)| {
+            let mut item = Self { value, ..self.clone() };
+            item.steps.push(Step::Index(index));
+            item
+        })
+    }
+
+    pub(super) fn texts(&self) -> Vec<&'a str> {
+        self.value.as_array().into_iter().flatten().filter_map(Value::as_str).collect()
+    }
+
+    pub(super) fn offends(self, offence: Offence<'a>) -> Violation<'a> {
+        Violation { place: self, offence }
+    }
+
+    /// A violation if the field is set to something that `allowed` does not take.
+    pub(super) fn unless(self, allowed: impl Fn(&Value) -> bool) -> Option<Violation<'a>> {
+        let value = self.value;
+        (!value.is_null() && !allowed(value)).then(|| self.offends(Offence::Value(value)))
+    }
+
+    /// A violation if the list has items beyond `allowed`.
+    pub(super) fn beyond(self, allowed: &[&str]) -> Option<Violation<'a>> {
+        let mut extra = self.texts();
+        extra.retain(|item| !allowed.contains(item));
+        extra.sort_unstable();
+        (!extra.is_empty()).then(|| self.offends(Offence::Items(extra)))
+    }
+
+    /// The path as an exclusion's `restrictedField` gives it: from the Pod, and with `*` for every number.
+    pub(super) fn restricted_field(&self) -> String {
+        let mut field = String::new();
+        for character in self.steps.iter().map(Step::segment).collect::<FieldPath>().to_string().chars() {
+            match character {
+                '0'..='9' if field.ends_with('*') => {}
+                '0'..='9' => field.push('*'),
+                _ => field.push(character),
+            }
+        }
+        field
+    }
+}
+
+impl Step<'_> {
+    fn segment(&self) -> Segment {
+        match *self {
+            Self::Key(key) => Segment::Key(key.to_owned()),
+            Self::Index(index) => Segment::Index(index),
+        }
+    }
+}
+
+impl Violation<'_> {
+    pub(super) fn path(&self) -> FieldPath {
+        let template = self.place.template.iter().map(|key| Step::Key(key).segment());
+        template.chain(self.place.steps.iter().map(Step::segment)).collect()
+    }
+
+    /// The offending values, as an exclusion's `values` give them.
+    pub(super) fn values(&self) -> Vec<String> {
+        match &self.offence {
+            Offence::Missing | Offence::Present => Vec::new(),
+            Offence::Value(Value::Null) => vec!["nil".to_owned()],
+            Offence::Value(Value::String(text)) => vec![text.clone()],
+            Offence::Value(value) => vec![value.to_string()],
+            Offence::Items(items) => items.iter().map(|item| (*item).to_owned()).collect(),
+        }
+    }
+
+    pub(super) fn found(&self) -> Option<String> {
+        match self.offence {
+            _ if self.place.value.is_null() => None,
+            Offence::Missing | Offence::Present => Some(self.place.value.to_string()),
+            _ => Some(self.values().join(", ")),
+        }
+    }
+}
+
+impl fmt::Display for Violation<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (path, values) = (self.path(), self.values().join(" "));
+        match self.offence {
+            Offence::Missing => write!(formatter, "{path}: Required value"),
+            Offence::Present => write!(formatter, "{path}: Forbidden"),
+            Offence::Value(_) => write!(formatter, "{path} is forbidden, forbidden values found: {values}"),
+            Offence::Items(_) => write!(formatter, "{path} is forbidden, forbidden values found: [{values}]"),
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! The checks that the restricted level adds.
+
+use serde_json::Value;
+
+use super::{
+    baseline::is_confining,
+    pod::{Offence, Pod, Violation},
+};
+
+const VOLUME_TYPES: [&str; 9] = [
+    "configMap",
+    "csi",
+    "downwardAPI",
+    "emptyDir",
+    "ephemeral",
+    "image",
+    "persistentVolumeClaim",
+    "projected",
+    "secret",
+];
+
+pub(super) fn privilege_escalation<'a>(pod: &Pod<'a>) -> Vec<Violation<'a>> {
+    let containers = pod.containers.iter().filter(|_| !pod.is_spared_linux_controls());
+    let violations = containers.filter_map(|container| {
+        let place = container.security("allowPrivilegeEscalation");
+        let offence =
+            if container.value["securityContext"].is_null() { Offence::Missing } else { Offence::Value(place.value) };
+        (place.value != false).then(|| place.offends(offence))
+    });
+    violations.collect()
+}
+
+pub(super) fn capabilities<'a>(pod: &Pod<'a>) -> Vec<Violation<'a>> {
+    if pod.is_spared_linux_controls() {
+        return Vec::new();
+    }
+    let kept = pod.of_containers("capabilities.drop").filter(|dropped| !dropped.texts().contains(&"ALL"));
+    let kept = kept.map(|dropped| dropped.clone().beyond(&[]).unwrap_or_else(|| dropped.offends(Offence::Missing)));
+    kept.chain(pod.of_containers("capabilities.add").filter_map(|added| added.beyond(&["NET_BIND_SERVICE"]))).collect()
+}
+
+pub(super) fn volumes<'a>(pod: &Pod<'a>) -> Vec<Violation<'a>> {
+    let volumes =
+        pod.spec.at("volumes").items().filter(|volume| VOLUME_TYPES.iter().all(|kind| volume.value[kind].is_null()));
+    let violations = volumes.map(|volume| {
+        let fields = volume.value.as_object().into_iter().flatten();
+        let kind = fields.filter(|(key, value)| *key != "name" && !value.is_null()).map(|(key, _)| key.as_str()).next();
+        volume.key(kind.unwrap_or("unknown")).offends(Offence::Present)
+    });
+    violations.collect()
+}
+
+/// A setting that must be right wherever it is given, and given on the Pod or on each container.
+fn inherited<'a>(
+    pod: &Pod<'a>,
+    path: &'static str,
+    allowed: fn(&Value) -> bool,
+) -> (Vec<Violation<'a>>, Vec<Violation<'a>>) {
+    let is_inherited = allowed(pod.spec.security(path).value);
+    let unset = pod.of_containers(path).filter(|place| !is_inherited && place.value.is_null());
+    (
+        pod.of_all(path).filter_map(|place| place.unless(allowed)).collect(),
+        unset.map(|place| place.offends(Offence::Missing)).collect(),
+    )
+}
+
+pub(super) fn non_root<'a>(pod: &Pod<'a>) -> Vec<Violation<'a>> {
+    let (wrong, unset) = inherited(pod, "runAsNonRoot", |value| value == true);
+    wrong.into_iter().chain(unset).collect()
+}
+
+pub(super) fn non_root_user<'a>(pod: &Pod<'a>) -> Vec<Violation<'a>> {
+    pod.of_all("runAsUser").filter_map(|place| place.unless(|user| user != 0)).collect()
+}
+
+/// Unset profiles are reported only once no profile is wrong.
+pub(super) fn seccomp<'a>(pod: &Pod<'a>) -> Vec<Violation<'a>> {
+    match inherited(pod, "seccompProfile.type", is_confining) {
+        _ if pod.is_spared_linux_controls() => Vec::new(),
+        (wrong, unset) if wrong.is_empty() => unset,
+        (wrong, _) => wrong,
+    }
+}

@@ -1,0 +1,84 @@
+//! Kubernetes' `ValidatingAdmissionPolicy`.
+
+use super::{
+    Attachments, Constraints, Session,
+    attachments::Binding,
+    checks::{Checks, Judgement, Sources, resulted_in_error},
+    field::{Field, Grade},
+    inputs::Dialect,
+    parameters::{ParameterKind, judge_with_parameters, unanswered},
+};
+use crate::policy::{Action, Outcome, Resource, RuleResult, Verdict};
+
+#[derive(Debug)]
+pub(super) struct AdmissionPolicy {
+    name: String,
+    constraints: Option<Constraints>,
+    parameter_kind: Option<ParameterKind>,
+    ignores_errors: bool,
+    checks: Checks,
+}
+
+impl AdmissionPolicy {
+    pub(super) fn read(document: &Field<'_>) -> Self {
+        let spec = document.get("spec");
+        Self {
+            name: document.get("metadata").get("name").text().to_owned(),
+            constraints: Constraints::of_policy(&spec),
+            parameter_kind: ParameterKind::read(&spec.get("paramKind")),
+            ignores_errors: spec.get("failurePolicy").choice(Grade::Doubtful, &["Fail", "Ignore"]) == "Ignore",
+            checks: Checks::read(&Sources::of_spec(&spec), Dialect::Kubernetes),
+        }
+    }
+
+    pub(super) fn may_match(&self, resource: &Resource) -> bool {
+        self.constraints.as_ref().is_some_and(|constraints| constraints.may_match(resource))
+    }
+
+    /// One result for all bindings: the gravest. A policy without any binding is judged as an audit.
+    pub(super) fn evaluate<'p>(&'p self, session: &Session<'_>, attachments: &Attachments) -> Option<RuleResult<'p>> {
+        match self.constraints.as_ref()?.matches(session) {
+            Ok(true) => {}
+            Ok(false) => return None,
+            Err(error) => {
+                return Some(RuleResult { rule: &self.name, action: Action::Audit, outcome: unanswered(error) });
+            }
+        }
+        let mut bindings = attachments.bindings(&self.name).peekable();
+        if bindings.peek().is_none() {
+            return Some(RuleResult { rule: &self.name, action: Action::Audit, outcome: self.judge(session, None) });
+        }
+        let results = bindings.filter_map(|binding| {
+            let mut outcome = match binding.resources.matches(session) {
+                Ok(true) => self.judge(session, Some(binding)),
+                Ok(false) => return None,
+                Err(error) => unanswered(error),
+            };
+            outcome.properties.push(("binding".into(), binding.name.clone()));
+            Some(RuleResult { rule: &self.name, action: binding.action, outcome })
+        });
+        results.max_by_key(|result| (gravity(result.outcome.verdict), result.action == Action::Enforce))
+    }
+
+    fn judge<'p>(&'p self, session: &Session<'_>, binding: Option<&Binding>) -> Outcome<'p> {
+        let parameters = self.parameter_kind.as_ref().zip(binding.and_then(|binding| binding.parameters.as_ref()));
+        let unmatched = || Outcome::new(Verdict::Skip, "match conditions aren't met");
+        match judge_with_parameters(&self.checks, parameters, session) {
+            Ok(Judgement::Passed) => Outcome::new(Verdict::Pass, ""),
+            Ok(Judgement::Unmatched) => unmatched(),
+            Ok(Judgement::Stopped(stop)) if self.ignores_errors && stop.is_ignorable() => unmatched(),
+            Ok(Judgement::Stopped(stop)) => stop.outcome(Verdict::Error, resulted_in_error),
+            Ok(Judgement::Failed(outcome)) | Err(outcome) => outcome,
+        }
+    }
+}
+
+fn gravity(verdict: Verdict) -> u8 {
+    match verdict {
+        Verdict::Skip => 0,
+        Verdict::Pass => 1,
+        Verdict::NotEvaluated => 2,
+        Verdict::Error => 3,
+        Verdict::Warn | Verdict::Fail => 4,
+    }
+}

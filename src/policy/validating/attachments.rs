@@ -1,0 +1,143 @@
+//! The objects that attach to a policy by name: bindings, and `policies.kyverno.io` exceptions.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use serde_json::Value;
+
+use super::{
+    Constraints,
+    checks::{Checks, Sources},
+    field::{self, Field, Grade},
+    inputs::Dialect,
+    parameters::ParameterRef,
+};
+use crate::policy::{Action, Malformed};
+
+const BINDING: &str = "ValidatingAdmissionPolicyBinding";
+const PRIORITY_LABEL: &str = "polex.kyverno.io/priority";
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Attachments {
+    bindings: BTreeMap<String, Arc<Binding>>,
+    /// By namespace and name.
+    exceptions: BTreeMap<(String, String), Arc<Exception>>,
+}
+
+#[derive(Debug)]
+pub(super) struct Binding {
+    pub name: String,
+    policy: String,
+    pub resources: Constraints,
+    pub parameters: Option<ParameterRef>,
+    pub action: Action,
+}
+
+#[derive(Debug)]
+pub(super) struct Exception {
+    pub namespace: String,
+    pub name: String,
+    /// Kinds and names.
+    policies: Vec<(String, String)>,
+    pub conditions: Checks,
+    /// With these the policy still runs, and reads them from `exceptions`.
+    pub images: Vec<String>,
+    pub allowed_values: Vec<String>,
+    pub reports_pass: bool,
+    /// Among matching exceptions, the highest says how the result is reported.
+    pub priority: i64,
+}
+
+impl Attachments {
+    /// Replaces the one of the same kind, namespace and name.
+    pub(crate) fn insert(&mut self, document: &Value) -> Result<(), Malformed> {
+        if document["kind"] == BINDING {
+            let binding = field::compile(document, Binding::read)?;
+            self.bindings.insert(binding.name.clone(), Arc::new(binding));
+        } else {
+            let exception = field::compile(document, Exception::read)?;
+            self.exceptions.insert((exception.namespace.clone(), exception.name.clone()), Arc::new(exception));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn remove(&mut self, kind: &str, namespace: &str, name: &str) {
+        if kind == BINDING {
+            self.bindings.remove(name);
+        } else {
+            self.exceptions.remove(&(namespace.to_owned(), name.to_owned()));
+        }
+    }
+
+    /// Notes the faults of a binding or an exception.
+    pub(in crate::policy) fn check(document: &Field<'_>) {
+        if document.value["kind"] == BINDING {
+            Binding::read(document);
+        } else {
+            Exception::read(document);
+        }
+    }
+
+    pub(super) fn bindings(&self, policy: &str) -> impl Iterator<Item = &Binding> {
+        self.bindings.values().map(Arc::as_ref).filter(move |binding| binding.policy == policy)
+    }
+
+    pub(super) fn exceptions(&self, kind: &str, policy: &str) -> impl Iterator<Item = &Exception> {
+        let names_it = move |reference: &(String, String)| reference.0 == kind && reference.1 == policy;
+        self.exceptions.values().map(Arc::as_ref).filter(move |exception| exception.policies.iter().any(names_it))
+    }
+}
+
+impl Binding {
+    fn read(document: &Field<'_>) -> Self {
+        let spec = document.get("spec");
+        let actions = spec.get("validationActions");
+        if !actions.exists() {
+            actions.warn("is missing, and a cluster requires it");
+        }
+        Self {
+            name: document.get("metadata").get("name").text().to_owned(),
+            policy: spec.get("policyName").required_text().to_owned(),
+            resources: Constraints::read(&spec.get("matchResources")),
+            parameters: ParameterRef::read(&spec.get("paramRef")),
+            action: action(&actions),
+        }
+    }
+}
+
+impl Exception {
+    fn read(document: &Field<'_>) -> Self {
+        let (metadata, spec) = (document.get("metadata"), document.get("spec"));
+        let references = spec.get("policyRefs");
+        if references.items().is_empty() {
+            references.refuse("must name a policy");
+        }
+        let reference = |item: &Field<'_>| {
+            (item.get("kind").required_text().to_owned(), item.get("name").required_text().to_owned())
+        };
+        Self {
+            namespace: metadata.get("namespace").text().to_owned(),
+            name: metadata.get("name").text().to_owned(),
+            policies: references.items().iter().map(reference).collect(),
+            conditions: Checks::read(&Sources::of_spec(&spec), Dialect::Kyverno),
+            images: spec.get("images").texts(),
+            allowed_values: spec.get("allowedValues").texts(),
+            reports_pass: spec.get("reportResult").one_of(&["skip", "pass"]) == "pass",
+            priority: metadata.get("labels").get(PRIORITY_LABEL).text().parse().unwrap_or_default(),
+        }
+    }
+
+    /// `namespace/name`, or the name alone.
+    pub(super) fn key(&self) -> String {
+        if self.namespace.is_empty() { self.name.clone() } else { format!("{}/{}", self.namespace, self.name) }
+    }
+}
+
+/// Reads `validationActions`. Without any, a failure is denied.
+pub(super) fn action(actions: &Field<'_>) -> Action {
+    let listed: Vec<_> =
+        actions.items().iter().map(|item| item.choice(Grade::Doubtful, &["Deny", "Audit", "Warn"])).collect();
+    if listed.contains(&"Deny") && listed.contains(&"Warn") {
+        actions.warn("has both Deny and Warn, which Kubernetes does not allow together");
+    }
+    if listed.is_empty() || listed.contains(&"Deny") { Action::Enforce } else { Action::Audit }
+}

@@ -1,0 +1,253 @@
+//! The expressions that every CEL policy type has: conditions, variables, validations and audit annotations.
+
+use std::borrow::Cow;
+
+use serde_json::Value as Json;
+
+use super::{
+    field::{Field, Grade},
+    inputs::{Dialect, Inputs},
+};
+use crate::{
+    cel::{Environment, Error, Program, Scope, Wanted},
+    policy::{Explanation, Outcome, Verdict},
+};
+
+/// The longest message that the API server takes from an expression, in bytes.
+const MAX_MESSAGE: usize = 5 * 1024;
+/// How much of a found value an explanation shows, in bytes.
+const MAX_FOUND: usize = 200;
+
+/// Where a policy type keeps its expressions.
+pub(super) struct Sources<'a> {
+    pub conditions: Field<'a>,
+    /// The map with `variables` and `auditAnnotations`.
+    pub body: Field<'a>,
+    pub validations: Field<'a>,
+    /// For validations that have no message.
+    pub message: &'a str,
+}
+
+impl<'a> Sources<'a> {
+    pub(super) fn of_spec(spec: &Field<'a>) -> Self {
+        Self {
+            conditions: spec.get("matchConditions"),
+            body: spec.clone(),
+            validations: spec.get("validations"),
+            message: "",
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Checks {
+    dialect: Dialect,
+    environment: Environment,
+    conditions: Vec<Program>,
+    validations: Vec<Validation>,
+    annotations: Vec<(String, Program)>,
+}
+
+#[derive(Debug)]
+struct Validation {
+    expression: Program,
+    message: String,
+    message_expression: Option<Program>,
+}
+
+/// What the checks make of an object, before a policy type words it.
+pub(super) enum Judgement<'p> {
+    Passed,
+    /// A condition is false.
+    Unmatched,
+    Failed(Outcome<'p>),
+    Stopped(Stop<'p>),
+}
+
+/// An expression that has no value.
+pub(super) struct Stop<'p> {
+    pub expression: &'p str,
+    pub error: Error,
+    pub in_condition: bool,
+    pub explanations: Vec<Explanation>,
+}
+
+impl Checks {
+    pub(super) fn read(sources: &Sources<'_>, dialect: Dialect) -> Self {
+        // Kyverno refuses a policy of its own kinds that does not compile, and runs the others to an error.
+        let grade = if dialect == Dialect::Kyverno { Grade::Refused } else { Grade::Broken };
+        let mut environment = dialect.environment();
+        let conditions = |environment: &Environment| {
+            let conditions = sources.conditions.items();
+            conditions.iter().map(|item| compile(environment, &item.get("expression"), Wanted::Bool, grade)).collect()
+        };
+        let without_variables = (dialect == Dialect::Kyverno).then(|| conditions(&environment));
+        for variable in sources.body.get("variables").items() {
+            let expression = variable.get("expression");
+            if let Err(error) = environment.define(variable.get("name").required_text(), expression.text()) {
+                expression.note(grade, error);
+            }
+        }
+        let validation = |(index, validation): (usize, &Field<'_>)| {
+            let expression = compile(&environment, &validation.get("expression"), Wanted::Bool, grade);
+            let given =
+                [validation.get("message").text(), sources.message].into_iter().find(|text| !text.trim().is_empty());
+            let message = match (dialect, given) {
+                (Dialect::Kyverno, Some(given)) => given.to_owned(),
+                (Dialect::Kyverno, None) => format!("CEL expression validation failed at index {index}"),
+                (Dialect::Kubernetes, Some(given)) => given.trim().to_owned(),
+                (Dialect::Kubernetes, None) => format!("failed expression: {}", expression.source().trim()),
+            };
+            let computed = Some(validation.get("messageExpression")).filter(|field| !field.text().is_empty());
+            let message_expression = computed.map(|field| compile(&environment, &field, Wanted::String, grade));
+            Validation { expression, message, message_expression }
+        };
+        let annotation = |annotation: &Field<'_>| {
+            let value = compile(&environment, &annotation.get("valueExpression"), Wanted::String, grade);
+            (annotation.get("key").required_text().to_owned(), value)
+        };
+        Self {
+            dialect,
+            conditions: without_variables.unwrap_or_else(|| conditions(&environment)),
+            validations: sources.validations.items().iter().enumerate().map(validation).collect(),
+            annotations: sources.body.get("auditAnnotations").items().iter().map(annotation).collect(),
+            environment,
+        }
+    }
+
+    pub(super) fn mentions(&self, text: &str) -> bool {
+        let validations = self.validations.iter().map(|validation| &validation.expression);
+        self.conditions
+            .iter()
+            .chain(validations)
+            .chain(self.environment.variables())
+            .any(|program| program.source().contains(text))
+    }
+
+    /// The first validation that is false or fails decides. One that cannot be known decides only if none does.
+    pub(super) fn judge<'p: 'a, 'a>(&'p self, inputs: &Inputs<'a>) -> Judgement<'p> {
+        let request = &inputs.session.request;
+        let mut scope = Scope::new(&self.environment, inputs);
+        let explain = |scope: &Scope<'_, 'a>, program: &'a Program| {
+            request.explain.then(|| explanation(scope, program, request.object)).into_iter().collect()
+        };
+        let mut stop: Option<Stop<'p>> = None;
+        for condition in &self.conditions {
+            match scope.holds(condition) {
+                Ok(true) => {}
+                Ok(false) => return Judgement::Unmatched,
+                Err(error) if stop.is_none() || matches!(error, Error::Unknown(_)) => {
+                    let explanations = explain(&scope, condition);
+                    stop = Some(Stop { expression: condition.source(), error, in_condition: true, explanations });
+                }
+                Err(_) => {}
+            }
+        }
+        if let Some(stop) = stop {
+            return Judgement::Stopped(stop);
+        }
+        for validation @ Validation { expression, .. } in &self.validations {
+            let stopped = |error, explanations| Stop {
+                expression: expression.source(),
+                error,
+                in_condition: false,
+                explanations,
+            };
+            match scope.holds(expression) {
+                Ok(true) => {}
+                Ok(false) => {
+                    let mut outcome = Outcome::new(Verdict::Fail, self.message(validation, &mut scope));
+                    outcome.explanations = explain(&scope, expression);
+                    return self.annotated(outcome, &mut scope);
+                }
+                Err(error @ Error::Unknown(_)) => stop = stop.or(Some(stopped(error, Vec::new()))),
+                Err(error) => return Judgement::Stopped(stopped(error, explain(&scope, expression))),
+            }
+        }
+        stop.map_or(Judgement::Passed, Judgement::Stopped)
+    }
+
+    fn message<'p: 'a, 'a>(&self, validation: &'p Validation, scope: &mut Scope<'_, 'a>) -> Cow<'p, str> {
+        let computed = validation.message_expression.as_ref().map(|program| text(scope, program));
+        match (self.dialect, computed) {
+            (Dialect::Kyverno, Some(Ok(text))) if !text.is_empty() => text.into(),
+            (Dialect::Kyverno, Some(Err(Error::Failed(cause)))) => {
+                format!("failed to evaluate message expression: {cause}").into()
+            }
+            (Dialect::Kubernetes, Some(Ok(text)))
+                if (1..=MAX_MESSAGE).contains(&text.trim().len()) && !text.trim().contains('\n') =>
+            {
+                text.trim().to_owned().into()
+            }
+            _ => validation.message.as_str().into(),
+        }
+    }
+
+    /// Only Kyverno's own kinds put audit annotations into a report, and only for a failure.
+    fn annotated<'p: 'a, 'a>(&'p self, mut outcome: Outcome<'p>, scope: &mut Scope<'_, 'a>) -> Judgement<'p> {
+        for (key, program) in self.annotations.iter().filter(|_| self.dialect == Dialect::Kyverno) {
+            match text(scope, program) {
+                Ok(value) if !value.is_empty() => outcome.properties.push((key.into(), value)),
+                Ok(_) | Err(Error::Unknown(_)) => {}
+                Err(error) => {
+                    let error = Error::Failed(format!("failed to evaluate auditAnnotation '{key}': {error}"));
+                    let explanations = outcome.explanations;
+                    return Judgement::Stopped(Stop {
+                        expression: program.source(),
+                        error,
+                        in_condition: false,
+                        explanations,
+                    });
+                }
+            }
+        }
+        Judgement::Failed(outcome)
+    }
+}
+
+impl Stop<'_> {
+    /// `verdict` and `wording` are for an expression that fails in a cluster too.
+    pub(super) fn outcome(self, verdict: Verdict, wording: impl FnOnce(&str, &str) -> String) -> Outcome<'static> {
+        let outcome = match &self.error {
+            Error::Unknown(reason) => Outcome::new(Verdict::NotEvaluated, reason.clone()),
+            Error::Failed(cause) => Outcome::new(verdict, wording(self.expression, cause)),
+            limit => Outcome::new(Verdict::Error, limit.to_string()),
+        };
+        Outcome { explanations: self.explanations, ..outcome }
+    }
+
+    /// Whether `failurePolicy: Ignore` turns this into "not matched".
+    pub(super) fn is_ignorable(&self) -> bool {
+        self.in_condition && matches!(self.error, Error::Failed(_))
+    }
+}
+
+/// The API server's wording for an expression that fails.
+pub(super) fn resulted_in_error(expression: &str, cause: &str) -> String {
+    format!("expression '{expression}' resulted in error: {cause}")
+}
+
+fn compile(environment: &Environment, source: &Field<'_>, wanted: Wanted, grade: Grade) -> Program {
+    environment.compile(source.text(), wanted).unwrap_or_else(|error| {
+        source.note(grade, if source.text().is_empty() { "is required".to_owned() } else { error.to_string() });
+        Program::broken(source.text(), &error)
+    })
+}
+
+/// Null counts as no text.
+fn text<'a>(scope: &mut Scope<'_, 'a>, program: &'a Program) -> Result<String, Error> {
+    match scope.evaluate(program)?.to_json()? {
+        Json::String(text) => Ok(text),
+        Json::Null => Ok(String::new()),
+        _ => Err(Error::failed("the value is not a string")),
+    }
+}
+
+fn explanation<'a>(scope: &Scope<'_, 'a>, program: &'a Program, object: &Json) -> Explanation {
+    let (path, found) = scope.deciding_field(program, object).unwrap_or_default();
+    let found = found.map(|value| {
+        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        if text.len() > MAX_FOUND { format!("{}…", &text[..text.floor_char_boundary(MAX_FOUND)]) } else { text }
+    });
+    Explanation { path, expected: program.source().split_whitespace().collect::<Vec<_>>().join(" "), found }
+}

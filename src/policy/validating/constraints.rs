@@ -1,0 +1,139 @@
+//! `matchConstraints` and `matchResources`: which requests a policy or a binding covers.
+
+use serde_json::Value;
+
+use super::{
+    Selector, Session,
+    field::{self, Field, Grade},
+};
+use crate::policy::{LookupError, Malformed, Operation, Request, Resource};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Constraints {
+    /// No rules at all cover every resource, as in a binding.
+    rules: Vec<ResourceRule>,
+    excluded: Vec<ResourceRule>,
+    namespaces: Selector,
+    objects: Selector,
+}
+
+#[derive(Clone, Debug)]
+struct ResourceRule {
+    groups: Vec<String>,
+    versions: Vec<String>,
+    /// Each a plural, with or without `/subresource`.
+    resources: Vec<String>,
+    operations: Vec<String>,
+    names: Vec<String>,
+    namespaced: Option<bool>,
+}
+
+impl Constraints {
+    pub(crate) fn compile(constraints: &Value) -> Result<Self, Malformed> {
+        field::compile(constraints, Self::read)
+    }
+
+    pub(in crate::policy) fn read(constraints: &Field<'_>) -> Self {
+        let rules = |key| constraints.get(key).items().iter().map(ResourceRule::read).collect();
+        constraints.get("matchPolicy").choice(Grade::Doubtful, &["Exact", "Equivalent"]);
+        Self {
+            rules: rules("resourceRules"),
+            excluded: rules("excludeResourceRules"),
+            namespaces: Selector::read(&constraints.get("namespaceSelector")),
+            objects: Selector::read(&constraints.get("objectSelector")),
+        }
+    }
+
+    /// A policy's own constraints, without which it matches nothing.
+    pub(super) fn of_policy(spec: &Field<'_>) -> Option<Self> {
+        let constraints = spec.get("matchConstraints");
+        let read = constraints.exists().then(|| Self::read(&constraints));
+        if read.as_ref().is_none_or(|read| read.rules.is_empty()) && spec.value["evaluation"]["mode"] != "JSON" {
+            constraints.warn("has no resourceRules, which a cluster requires");
+        }
+        read
+    }
+
+    /// Judges by group, version and plural alone.
+    pub(crate) fn may_match(&self, resource: &Resource) -> bool {
+        self.rules.is_empty() || self.rules.iter().any(|rule| rule.covers(resource, None))
+    }
+
+    pub(super) fn matches(&self, session: &Session<'_>) -> Result<bool, LookupError> {
+        let request = &session.request;
+        let covered = (self.rules.is_empty() || self.rules.iter().any(|rule| rule.matches(request)))
+            && !self.excluded.iter().any(|rule| rule.matches(request))
+            && [request.object].into_iter().chain(request.old_object).any(|object| self.objects.selects(object));
+        Ok(covered && (self.namespaces.is_empty() || session.namespace_matches(&self.namespaces)?))
+    }
+
+    /// Whether this covers all Pods and nothing else, which is when Kyverno extends it to their controllers.
+    pub(super) fn is_all_pods(&self) -> bool {
+        let [rule] = self.rules.as_slice() else { return false };
+        let is_pods = rule.groups == [""] && rule.versions == ["v1"] && rule.resources == ["pods"];
+        is_pods
+            && rule.names.is_empty()
+            && self.excluded.is_empty()
+            && self.namespaces.is_empty()
+            && self.objects.is_empty()
+    }
+
+    pub(super) fn covers_operation(&self, operation: Operation) -> bool {
+        self.rules.iter().any(|rule| listed(&rule.operations, operation.as_str()))
+    }
+}
+
+impl ResourceRule {
+    fn read(rule: &Field<'_>) -> Self {
+        let required = |key| {
+            let list = rule.get(key);
+            if list.items().is_empty() {
+                list.warn("is empty, so the rule matches nothing");
+            }
+            list.texts()
+        };
+        for operation in rule.get("operations").items() {
+            operation.choice(Grade::Doubtful, &["CREATE", "UPDATE", "DELETE", "CONNECT", "*"]);
+        }
+        for resource in rule.get("resources").items() {
+            if resource.text().starts_with(char::is_uppercase) {
+                resource.warn("looks like a kind; a resource is a lowercase plural, such as pods");
+            }
+        }
+        Self {
+            groups: required("apiGroups"),
+            versions: required("apiVersions"),
+            resources: required("resources"),
+            operations: required("operations"),
+            names: rule.get("resourceNames").texts(),
+            namespaced: match rule.get("scope").choice(Grade::Doubtful, &["Cluster", "Namespaced", "*"]) {
+                "Cluster" => Some(false),
+                "Namespaced" => Some(true),
+                _ => None,
+            },
+        }
+    }
+
+    /// With `None`, any subresource will do.
+    fn covers(&self, resource: &Resource, subresource: Option<&str>) -> bool {
+        let names_it = |entry: &String| {
+            let (plural, part) = entry.split_once('/').unwrap_or((entry, ""));
+            (plural == "*" || plural == resource.plural)
+                && (part == "*" || subresource.is_none_or(|asked| asked == part))
+        };
+        self.resources.iter().any(names_it)
+            && listed(&self.groups, &resource.group)
+            && listed(&self.versions, &resource.version)
+    }
+
+    fn matches(&self, request: &Request<'_>) -> bool {
+        self.covers(request.resource, Some(request.subresource))
+            && listed(&self.operations, request.operation.as_str())
+            && self.namespaced.is_none_or(|namespaced| namespaced == request.resource.namespaced)
+            && (self.names.is_empty() || self.names.iter().any(|name| name == request.name()))
+    }
+}
+
+fn listed(list: &[String], wanted: &str) -> bool {
+    list.iter().any(|entry| entry == "*" || entry == wanted)
+}

@@ -1,0 +1,90 @@
+//! Hashes, parsers, time and other functions of their arguments alone.
+
+use std::collections::BTreeMap;
+
+use jiff::{Timestamp, tz::TimeZone};
+use serde_json::Value as Json;
+
+use crate::{
+    cel::{Error, Function, Key, List, Map, Result, Value, go},
+    manifest,
+};
+
+/// Seconds from Go's zero time, to which it truncates, until the Unix epoch.
+const YEAR_ONE: i128 = 62_135_596_800;
+
+pub(super) const FUNCTIONS: &[Function] = &[
+    Function::global("md5", 1..=1, digest::<md5::Md5>),
+    Function::global("sha1", 1..=1, digest::<sha1::Sha1>),
+    Function::global("sha256", 1..=1, digest::<sha2::Sha256>),
+    Function::global("json.unmarshal", 1..=1, |it| {
+        parsed(&serde_json::from_str(it[0].as_str()?).map_err(Error::failed)?)
+    }),
+    Function::global("yaml.parse", 1..=1, |it| {
+        let documents = manifest::read(it[0].as_str()?.as_bytes()).map_err(Error::failed)?;
+        documents.first().map_or(Ok(Value::Null), |document| parsed(&document.value))
+    }),
+    Function::global("math.round", 2..=2, |it| {
+        let scale = 10_f64.powf(it[1].as_int()? as f64);
+        Ok(Value::Double((it[0].as_number()? * scale).round() / scale))
+    }),
+    Function::global("random", 0..=1, |it| {
+        go::random_matching(it.first().map_or(Ok("[0-9a-z]{8}"), Value::as_str)?)
+            .map(Value::from)
+            .map_err(Error::Failed)
+    }),
+    Function::global("parseServiceAccount", 1..=1, |it| {
+        let account =
+            it[0].as_str()?.strip_prefix("system:serviceaccount:").and_then(|account| account.split_once(':'));
+        let (namespace, name) = account.unwrap_or_default();
+        Value::record([("Namespace", Value::text(namespace)), ("Name", Value::text(name))])
+    }),
+    Function::global("listObjToMap", 4..=4, zip_objects),
+    Function::global("time.now", 0..=0, |_| Ok(Value::Timestamp(Timestamp::now()))),
+    Function::global("time.truncate", 2..=2, |it| match it {
+        [Value::Timestamp(instant), Value::Duration(step)] => {
+            let excess = (instant.as_nanosecond() + YEAR_ONE * 1_000_000_000) % i128::from(*step).max(1);
+            Timestamp::from_nanosecond(instant.as_nanosecond() - excess).map(Value::Timestamp).map_err(Error::failed)
+        }
+        _ => Err(Error::NoOverload),
+    }),
+    Function::global("time.toCron", 1..=1, |it| match it {
+        [Value::Timestamp(instant)] => {
+            Ok(instant.to_zoned(TimeZone::UTC).strftime("%-M %-H %-d %-m %w").to_string().into())
+        }
+        _ => Err(Error::NoOverload),
+    }),
+];
+
+fn digest<'a, Hash: sha2::Digest>(it: &[Value<'a>]) -> Result<Value<'a>> {
+    Ok(Hash::digest(it[0].as_str()?).iter().map(|byte| format!("{byte:02x}")).collect::<String>().into())
+}
+
+/// A copy of a parsed document. Every number in it is a double, as in Kyverno.
+fn parsed<'a>(json: &Json) -> Result<Value<'a>> {
+    Ok(match json {
+        Json::Null => Value::Null,
+        Json::Bool(truth) => Value::Bool(*truth),
+        Json::Number(number) => Value::Double(number.as_f64().unwrap_or(f64::NAN)),
+        Json::String(text) => Value::text(text),
+        Json::Array(items) => Value::List(List::build(items.iter().map(parsed))?),
+        Json::Object(fields) => {
+            let fields = fields.iter().map(|(name, value)| Ok((Key::new(Value::text(name))?, parsed(value)?)));
+            Value::Map(Map::build(fields.collect::<Result<_>>()?)?)
+        }
+    })
+}
+
+/// Maps a field of each object in one list to a field of the object at the same place in another.
+fn zip_objects<'a>(it: &[Value<'a>]) -> Result<Value<'a>> {
+    let (keys, values) = (it[0].as_list()?, it[1].as_list()?);
+    if keys.len() != values.len() {
+        return Err(Error::failed("listObjToMap takes lists of equal length"));
+    }
+    let mut map = BTreeMap::new();
+    for (key, value) in keys.iter().zip(values.iter()) {
+        let key = Key::new(key.as_map()?.get(&it[2]).unwrap_or(Value::Null))?;
+        map.insert(key, value.as_map()?.get(&it[3]).unwrap_or(Value::Null));
+    }
+    Map::build(map).map(Value::Map)
+}

@@ -1,0 +1,127 @@
+//! `paramKind` and `paramRef`: the objects that a policy sees as `params`.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::{
+    Selector, Session,
+    checks::{Checks, Judgement},
+    field::{Field, Grade},
+    inputs::{Dialect, Inputs},
+    library::Kept,
+};
+use crate::policy::{Collection, LookupError, Outcome, Request, Verdict};
+
+#[derive(Debug)]
+pub(super) struct ParameterKind {
+    api_version: String,
+    kind: String,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct ParameterRef {
+    name: String,
+    namespace: String,
+    selector: Option<Selector>,
+    required: bool,
+}
+
+impl ParameterKind {
+    pub(super) fn read(kind: &Field<'_>) -> Option<Self> {
+        kind.exists().then(|| Self {
+            api_version: kind.get("apiVersion").required_text().to_owned(),
+            kind: kind.get("kind").required_text().to_owned(),
+        })
+    }
+}
+
+impl ParameterRef {
+    pub(super) fn read(reference: &Field<'_>) -> Option<Self> {
+        let reference = reference.clone().present()?;
+        let (name, selector) = (reference.get("name").text(), reference.get("selector").present());
+        if name.is_empty() == selector.is_none() {
+            reference.note(Grade::Broken, "needs exactly one of name and selector");
+        }
+        Some(Self {
+            name: name.to_owned(),
+            namespace: reference.get("namespace").text().to_owned(),
+            selector: selector.as_ref().map(Selector::read),
+            required: reference.get("parameterNotFoundAction").choice(Grade::Doubtful, &["Allow", "Deny"]) != "Allow",
+        })
+    }
+
+    fn selects(&self, object: &Value) -> bool {
+        self.selector.as_ref().map_or(object["metadata"]["name"] == self.name, |selector| selector.selects(object))
+    }
+
+    /// Among objects from files, which serve every namespace unless the reference names one.
+    fn among(&self, kind: &ParameterKind, given: &[Arc<Value>]) -> Vec<Arc<Value>> {
+        let in_namespace =
+            |object: &Value| self.namespace.is_empty() || object["metadata"]["namespace"] == self.namespace;
+        let found =
+            given.iter().filter(|object| object["kind"] == kind.kind && in_namespace(object) && self.selects(object));
+        found.take(if self.selector.is_some() { usize::MAX } else { 1 }).cloned().collect()
+    }
+
+    fn in_cluster(&self, kind: &ParameterKind, request: &Request<'_>) -> Result<Vec<Arc<Value>>, LookupError> {
+        let failed = |cause: &str| LookupError::Failed(format!("parameters of kind {}: {cause}", kind.kind));
+        let resource =
+            request.lookup.resource(&kind.api_version, &kind.kind).ok_or_else(|| failed("the kind is not served"))?;
+        let namespace = match (resource.namespaced, self.namespace.as_str(), request.namespace()) {
+            (false, "", _) => None,
+            (false, ..) => return Err(failed("paramRef.namespace must not be given for a cluster-wide kind")),
+            (true, "", "") => return Err(failed("a cluster-wide object needs paramRef.namespace")),
+            (true, "", namespace) | (true, namespace, _) => Some(namespace),
+        };
+        let collection = Collection { api_version: &kind.api_version, plural: &resource.plural, namespace };
+        let mut found = match self.selector {
+            Some(_) => request.lookup.list(collection)?,
+            None => request.lookup.get(collection, &self.name)?.into_iter().collect(),
+        };
+        found.retain(|object| self.selects(object));
+        if found.is_empty() && self.required { Err(failed("no params found")) } else { Ok(found) }
+    }
+}
+
+/// Judges once for each parameter object and gives the weightiest result. `Err` says why there are none to judge with.
+pub(super) fn judge_with_parameters<'p>(
+    checks: &'p Checks,
+    parameters: Option<(&ParameterKind, &ParameterRef)>,
+    session: &Session<'_>,
+) -> Result<Judgement<'p>, Outcome<'p>> {
+    let kept = Kept::default();
+    let judge = |supplement: &Value| {
+        checks.judge(&Inputs { session, dialect: Dialect::Kubernetes, supplement, home: None, kept: &kept })
+    };
+    let Some((kind, reference)) = parameters else { return Ok(judge(&Value::Null)) };
+    let found = match session.request.lookup.parameters().map(|given| reference.among(kind, given)) {
+        Some(found) if found.is_empty() => return Ok(judge(&Value::Null)),
+        Some(found) => found,
+        None => reference.in_cluster(kind, &session.request).map_err(unanswered)?,
+    };
+    // Kyverno hands a selector's objects over as one list, and policies written for it say so.
+    if reference.selector.is_some() && checks.mentions("params.items") {
+        return Ok(judge(&json!({"items": found})));
+    }
+    let weightiest = found.iter().rev().map(|parameter| judge(parameter)).max_by_key(Judgement::weight);
+    weightiest.ok_or_else(|| Outcome::new(Verdict::Skip, "no params found, which the reference allows"))
+}
+
+pub(super) fn unanswered<'p>(error: LookupError) -> Outcome<'p> {
+    match error {
+        LookupError::Unavailable(reason) => Outcome::new(Verdict::NotEvaluated, reason),
+        LookupError::Failed(cause) => Outcome::new(Verdict::Error, cause),
+    }
+}
+
+impl Judgement<'_> {
+    fn weight(&self) -> u8 {
+        match self {
+            Self::Unmatched => 0,
+            Self::Passed => 1,
+            Self::Stopped(_) => 2,
+            Self::Failed(_) => 3,
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! A classic rule's `validate.cel` with its `celPreconditions`.
+
+use serde_json::Value;
+
+use super::{
+    Session,
+    checks::{Checks, Judgement, Sources, resulted_in_error},
+    field::{self, Field},
+    inputs::Dialect,
+    parameters::{ParameterKind, ParameterRef, judge_with_parameters},
+};
+use crate::policy::{Malformed, Outcome, Verdict};
+
+#[derive(Debug)]
+pub(crate) struct Rule {
+    checks: Checks,
+    parameters: Option<(ParameterKind, ParameterRef)>,
+    passed: String,
+}
+
+impl Rule {
+    pub(crate) fn compile(rule: &Value) -> Result<Self, Malformed> {
+        field::compile(rule, Self::read)
+    }
+
+    pub(in crate::policy) fn read(rule: &Field<'_>) -> Self {
+        let validate = rule.get("validate");
+        let cel = validate.get("cel");
+        let (kind, reference) = (cel.get("paramKind"), cel.get("paramRef"));
+        match (kind.exists(), reference.exists()) {
+            (true, false) => reference.refuse("is required with paramKind"),
+            (false, true) => kind.refuse("is required with paramRef"),
+            _ => {}
+        }
+        let sources = Sources {
+            conditions: rule.get("celPreconditions"),
+            validations: cel.get("expressions"),
+            message: validate.get("message").text(),
+            body: cel,
+        };
+        Self {
+            checks: Checks::read(&sources, Dialect::Kubernetes),
+            parameters: ParameterKind::read(&kind).zip(ParameterRef::read(&reference)),
+            passed: format!("Validation rule '{}' passed.", rule.get("name").text()),
+        }
+    }
+
+    /// An expression that fails is a failure of the object, as under `failurePolicy: Fail`.
+    pub(crate) fn evaluate<'p>(&'p self, session: &Session<'_>) -> Outcome<'p> {
+        let parameters = self.parameters.as_ref().map(|(kind, reference)| (kind, reference));
+        match judge_with_parameters(&self.checks, parameters, session) {
+            Ok(Judgement::Passed) => Outcome::new(Verdict::Pass, &self.passed),
+            Ok(Judgement::Unmatched) => Outcome::new(Verdict::Skip, "cel preconditions not met"),
+            Ok(Judgement::Failed(outcome)) | Err(outcome) => outcome,
+            Ok(Judgement::Stopped(stop)) => stop.outcome(Verdict::Fail, resulted_in_error),
+        }
+    }
+}
