@@ -3,9 +3,10 @@
 use std::{fmt, net::SocketAddr, path::Path};
 
 use kube::{Client, Config};
-use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
 
 use super::{Error, authority::Authority, blocking::PATIENCE};
+use crate::manifest::{self, Document};
 
 /// Where the API server listens and how to be let in.
 pub(super) struct Endpoint {
@@ -43,10 +44,8 @@ pub(super) async fn answers(client: &Client, path: &str) -> bool {
     client.send(request).await.is_ok_and(|response| response.status().is_success())
 }
 
-/// The documents of a YAML or JSON text, without the empty ones.
-pub(super) fn documents<T: DeserializeOwned>(path: &Path, text: &str) -> Result<Vec<T>, Error> {
-    serde_yaml::Deserializer::from_str(text)
-        .filter_map(|document| Option::<T>::deserialize(document).transpose())
-        .collect::<Result<_, _>>()
-        .map_err(Error::manifest(path))
+/// The objects in the `content` of the file at `path`.
+pub(super) fn objects(path: &Path, content: &[u8]) -> Result<impl Iterator<Item = Value> + use<>, Error> {
+    let documents = manifest::read(content).map_err(Error::manifest(path))?;
+    Ok(documents.into_iter().flat_map(Document::into_objects).map(|object| object.value))
 }

@@ -10,6 +10,7 @@ use super::{ControlPlane, Error, crds};
 pub struct Builder {
     pub(super) context: String,
     pub(super) api_server_flags: Vec<OsString>,
+    pub(super) cluster_network: bool,
     crd_paths: Vec<PathBuf>,
     stock_crds: bool,
     controller_manager: bool,
@@ -20,6 +21,7 @@ impl Default for Builder {
         Self {
             context: "sandbox".to_owned(),
             api_server_flags: Vec::new(),
+            cluster_network: true,
             crd_paths: Vec::new(),
             stock_crds: false,
             controller_manager: false,
@@ -60,6 +62,12 @@ impl Builder {
         self
     }
 
+    /// Makes the API server's calls to Services and nodes fail at once, without a packet being sent.
+    pub(super) fn without_cluster_network(mut self) -> Self {
+        self.cluster_network = false;
+        self
+    }
+
     /// Installs missing programs, starts the control plane, and returns when it serves every CRD.
     ///
     /// `progress` is told each step in a short line.
@@ -67,7 +75,7 @@ impl Builder {
         self.start_and_fill(&mut progress, |_, _| Ok(()))
     }
 
-    /// Runs `fill` before the controller manager starts, which so neither slows it nor sees half of its work.
+    /// Runs `fill` before the controller manager starts, so that it is not slowed and no half-made state is collected.
     pub(super) fn start_and_fill(
         self,
         progress: &mut dyn FnMut(&str),

@@ -105,12 +105,16 @@ impl ControlPlane {
             admin_token: authority::random_token()?,
         };
         servers::write_credentials(&guardian, &endpoint)?;
+        let mut api_server_flags = options.api_server_flags.clone();
+        if !options.cluster_network {
+            api_server_flags.push(servers::close_cluster_network(&guardian)?);
+        }
         let plane = Self {
             kubeconfig: guardian.write("kubeconfig", users::admin_kubeconfig(&endpoint, &options.context))?,
             endpoint,
             context: options.context.clone(),
             api_server_program: api_server_program.to_owned(),
-            api_server_flags: options.api_server_flags.clone(),
+            api_server_flags,
             controller_manager: None,
             api_server: Mutex::new(None),
             etcd: Mutex::new(etcd),

@@ -9,7 +9,6 @@ use std::{
 use futures::future::try_join_all;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
 use kube::{Api, Client, ResourceExt, api::PostParams};
-use serde_json::Value;
 
 use super::{
     Error,
@@ -37,7 +36,7 @@ pub(super) fn gather(paths: &[PathBuf], stock: bool) -> Result<Vec<Crd>, Error> 
         }
     }
     for (name, text) in STOCK.iter().filter(|_| stock) {
-        found.extend(parse(Path::new(name), text)?);
+        found.extend(parse(Path::new(name), text.as_bytes())?);
     }
     let mut by_name = BTreeMap::new();
     for definition in found {
@@ -48,7 +47,7 @@ pub(super) fn gather(paths: &[PathBuf], stock: bool) -> Result<Vec<Crd>, Error> 
 
 fn read(path: &Path, found: &mut Vec<Crd>) -> Result<(), Error> {
     if !path.is_dir() {
-        found.extend(parse(path, &fs::read_to_string(path).map_err(Error::manifest(path))?)?);
+        found.extend(parse(path, &fs::read(path).map_err(Error::manifest(path))?)?);
         return Ok(());
     }
     let entries: Result<BTreeSet<_>, _> =
@@ -63,9 +62,8 @@ fn read(path: &Path, found: &mut Vec<Crd>) -> Result<(), Error> {
     Ok(())
 }
 
-fn parse(path: &Path, text: &str) -> Result<Vec<Crd>, Error> {
-    api::documents::<Value>(path, text)?
-        .into_iter()
+fn parse(path: &Path, content: &[u8]) -> Result<Vec<Crd>, Error> {
+    api::objects(path, content)?
         .filter(|document| document["kind"] == "CustomResourceDefinition")
         .map(|document| serde_json::from_value(document).map_err(Error::manifest(path)))
         .collect()

@@ -11,6 +11,8 @@ use std::{
     process::Command,
 };
 
+use serde_json::json;
+
 use super::{
     Error,
     api::Endpoint,
@@ -56,6 +58,18 @@ pub(super) fn write_credentials(guardian: &Guardian, endpoint: &Endpoint) -> Res
         guardian.write(name, content)?;
     }
     Ok(())
+}
+
+/// Returns the flag that sends the API server's calls to Services and nodes to a socket that does not exist.
+pub(super) fn close_cluster_network(guardian: &Guardian) -> Result<OsString, Error> {
+    let proxy = json!({ "proxyProtocol": "HTTPConnect", "transport": { "uds": { "udsName": "no-cluster-network" } } });
+    let config = json!({
+        "apiVersion": "apiserver.k8s.io/v1beta1",
+        "kind": "EgressSelectorConfiguration",
+        "egressSelections": [{ "name": "cluster", "connection": proxy }],
+    });
+    guardian.write("egress.json", config.to_string())?;
+    Ok("--egress-selector-config-file=egress.json".into())
 }
 
 pub(super) fn api_server(program: &Path, address: SocketAddr, extra: &[OsString]) -> Command {

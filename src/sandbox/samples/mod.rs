@@ -1,10 +1,16 @@
 //! A control plane filled with samples.
 
+mod placeholders;
+mod seed;
+
 use std::path::Path;
 
-use super::{ControlPlane, Error};
+use super::{Builder, ControlPlane, Error};
 
 /// A [`ControlPlane`] with the stock CRDs and sample objects, some healthy and some broken.
+///
+/// It has no cluster network: the API server's calls to a Service or a node fail at once, whereas those to a
+/// webhook's URL are made. So the sample webhooks never hold up a request.
 #[derive(Debug)]
 pub struct Sandbox {
     plane: ControlPlane,
@@ -13,11 +19,27 @@ pub struct Sandbox {
 impl Sandbox {
     /// Installs missing programs, starts a control plane and fills it. `progress` is told each step in a short line.
     pub fn start(progress: impl FnMut(&str)) -> Result<Self, Error> {
-        Ok(Self { plane: ControlPlane::builder().stock_crds().controller_manager().start(progress)? })
+        Self::start_from(ControlPlane::builder(), progress)
     }
 
-    /// A self-contained kubeconfig for the user `admin`, whose context is `sandbox`.
+    /// As [`start`](Self::start), with further choices, such as real CRDs in place of stock ones.
+    pub fn start_from(builder: Builder, mut progress: impl FnMut(&str)) -> Result<Self, Error> {
+        let builder =
+            builder.stock_crds().controller_manager().without_cluster_network().api_server_flag("--event-ttl=720h");
+        let plane = builder.start_and_fill(&mut progress, |plane, progress| {
+            progress("Adding samples");
+            seed::add_samples(&plane.endpoint)
+        })?;
+        Ok(Self { plane })
+    }
+
+    /// A self-contained kubeconfig for the user `admin`, who may do everything.
     pub fn kubeconfig(&self) -> &Path {
         self.plane.kubeconfig()
+    }
+
+    /// The control plane under it.
+    pub fn control_plane(&self) -> &ControlPlane {
+        &self.plane
     }
 }

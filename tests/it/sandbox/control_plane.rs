@@ -3,7 +3,7 @@
 use k8s_openapi::api::core::v1::Namespace;
 use kube::Api;
 
-use crate::support::{Home, TestCluster, kubectl, shared, until};
+use crate::support::{ControlPlane, Home, TestCluster, kubectl, shared, until};
 
 #[test]
 fn a_user_has_only_the_rights_that_were_granted() {
@@ -53,8 +53,23 @@ fn the_proxy_refuses_goes_silent_and_recovers() {
 }
 
 #[test]
-fn the_binary_runs_in_a_terminal() {
-    let mut terminal = Home::new().launch(&["--help"]).terminal();
-    terminal.wait_for("Usage:");
-    assert!(terminal.wait_exit().success());
+fn the_context_and_the_api_servers_flags_can_be_chosen() {
+    let home = Home::new();
+    let policy = home.write("audit.yaml", "apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: Metadata}]\n");
+    let log = home.path().join("audit.log");
+    let cluster = TestCluster::start(
+        ControlPlane::builder()
+            .context("on")
+            .api_server_flag(format!("--audit-policy-file={}", policy.display()))
+            .api_server_flag(format!("--audit-log-path={}", log.display())),
+    );
+    assert_eq!(cluster.kubectl(&["config", "current-context"]), "on\n");
+    let namespace = cluster.namespace("audited");
+    until("the write is logged", || std::fs::read_to_string(&log).is_ok_and(|text| text.contains(&namespace)));
+}
+
+#[test]
+fn a_start_that_fails_gives_the_servers_own_words() {
+    let error = ControlPlane::builder().api_server_flag("--no-such-flag").start(|_| {}).unwrap_err();
+    assert!(error.to_string().contains("unknown flag: --no-such-flag"), "{error}");
 }

@@ -1,0 +1,108 @@
+//! Writing the embedded samples, statuses included.
+
+use std::path::Path;
+
+use futures::future::try_join_all;
+use kube::{
+    Api, Client, Discovery, ResourceExt,
+    api::{DynamicObject, GroupVersionKind, Patch, PatchParams},
+};
+use serde_json::{Value, json};
+
+use super::placeholders::{self, Uids};
+use crate::sandbox::{
+    Error,
+    api::{self, Endpoint},
+    blocking,
+    error::Cause,
+};
+
+const FIELD_MANAGER: &str = "kubeapps-sandbox";
+
+macro_rules! files {
+    ($($name:literal),*) => { &[$(($name, include_str!(concat!("../../../assets/samples/", $name)))),*] };
+}
+
+/// Each stage is written at once, after the one before it. Webhooks come last so that the others do not meet them.
+const STAGES: [&[(&str, &str)]; 3] = [
+    files!["namespaces.yaml"],
+    files![
+        "applications.yaml",
+        "argo-cd.yaml",
+        "events.yaml",
+        "flux.yaml",
+        "gateways.yaml",
+        "ingresses.yaml",
+        "policies.yaml",
+        "reports.yaml",
+        "services.yaml",
+        "workloads.yaml"
+    ],
+    files!["webhooks.yaml"],
+];
+
+pub(super) fn add_samples(endpoint: &Endpoint) -> Result<(), Error> {
+    blocking::run(async {
+        let client = endpoint.client()?;
+        let discovery = Discovery::new(client.clone()).run_aggregated().await;
+        let discovery = discovery.map_err(Error::request("list the served kinds"))?;
+        let mut uids = Uids::default();
+        for stage in STAGES {
+            let mut waiting = read(stage)?;
+            while let Some(first) = waiting.first().map(describe) {
+                let ready: Vec<_> = waiting.extract_if(.., |sample| resolve(&uids, sample)).collect();
+                if ready.is_empty() {
+                    return Err(Error::request(format!("add {first}"))("it refers to an object that is no sample"));
+                }
+                let writes = ready.iter().map(|sample| async {
+                    write(&client, &discovery, sample)
+                        .await
+                        .map_err(Error::request(format!("add {}", describe(sample))))
+                });
+                for object in try_join_all(writes).await? {
+                    let (namespace, name, uid) = (object.namespace(), object.name_any(), object.uid());
+                    uids.insert(object.types.unwrap_or_default().kind, namespace, name, uid.unwrap_or_default());
+                }
+            }
+        }
+        Ok(())
+    })
+}
+
+fn read(files: &[(&str, &str)]) -> Result<Vec<Value>, Error> {
+    let mut samples = Vec::new();
+    for (name, text) in files {
+        for mut sample in api::objects(Path::new(name), text.as_bytes())? {
+            placeholders::expand(&mut sample).map_err(Error::manifest(name))?;
+            samples.push(sample);
+        }
+    }
+    Ok(samples)
+}
+
+fn resolve(uids: &Uids, sample: &mut Value) -> bool {
+    let namespace = sample["metadata"]["namespace"].as_str().map(str::to_owned);
+    uids.resolve(sample, namespace.as_deref())
+}
+
+fn describe(sample: &Value) -> String {
+    format!("the sample {} {}", sample["kind"].as_str().unwrap_or_default(), sample["metadata"]["name"])
+}
+
+/// Applies rather than creates, because the API server delays a create by two seconds while its CRD is new.
+async fn write(client: &Client, discovery: &Discovery, sample: &Value) -> Result<DynamicObject, Cause> {
+    let object: DynamicObject = serde_json::from_value(sample.clone())?;
+    let kind = GroupVersionKind::try_from(object.types.as_ref().ok_or("it has no kind")?)?;
+    let (resource, capabilities) = discovery.resolve_gvk(&kind).ok_or("its kind is not served in that version")?;
+    let api: Api<DynamicObject> = match object.namespace() {
+        Some(namespace) => Api::namespaced_with(client.clone(), &namespace, &resource),
+        None => Api::all_with(client.clone(), &resource),
+    };
+    let (name, params) = (object.name_any(), PatchParams::apply(FIELD_MANAGER).validation_strict());
+    let written = api.patch(&name, &params, &Patch::Apply(sample)).await?;
+    let has_status_subresource = capabilities.subresources.iter().any(|(resource, _)| resource.plural == "status");
+    if let Some(status) = sample.get("status").filter(|_| has_status_subresource) {
+        api.patch_status(&name, &params, &Patch::Merge(json!({ "status": status }))).await?;
+    }
+    Ok(written)
+}
