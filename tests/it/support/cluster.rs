@@ -162,7 +162,13 @@ impl Deref for TestCluster {
 /// Runs kubectl with a sandbox's kubeconfig, keeping its cache and settings in the sandbox's folder.
 pub fn kubectl(kubeconfig: &Path, args: &[&str], input: &str) -> Output {
     let mut command = Command::new(required(Program::Kubectl));
-    command.env_clear().env("HOME", kubeconfig.with_file_name("kubectl")).env("KUBECONFIG", kubeconfig).args(args);
+    // Given by `KUBECONFIG`, a missing file would send kubectl to its default server rather than stop it.
+    command
+        .env_clear()
+        .env("HOME", kubeconfig.with_file_name("kubectl"))
+        .arg("--kubeconfig")
+        .arg(kubeconfig)
+        .args(args);
     Output::of(command, input.as_bytes())
 }
 
