@@ -51,5 +51,8 @@ pub use status::{LogLine, State, Status};
 pub use supervise::panic_is_caught;
 pub use tokio_util::sync::CancellationToken;
 
+pub(crate) use error::describe;
+pub(crate) use supervise::{Ending, panicked, supervise, supervised};
+
 #[cfg(test)]
 mod tests;

@@ -21,12 +21,17 @@ pub fn panic_is_caught() -> bool {
     SUPERVISED.try_with(|()| ()).is_ok()
 }
 
+/// Marks a future whose panic its caller turns into an error.
+pub(crate) fn supervised<F: Future>(future: F) -> impl Future<Output = F::Output> {
+    SUPERVISED.scope((), future)
+}
+
 /// A task whose panic is its error. Dropping it aborts it.
-pub(crate) struct Caught(AbortOnDropHandle<Result<(), BoxError>>);
+pub(super) struct Caught(AbortOnDropHandle<Result<(), BoxError>>);
 
 impl Caught {
     pub fn spawn(task: impl Future<Output = Result<(), BoxError>> + Send + 'static) -> Self {
-        Self(AbortOnDropHandle::new(tokio::spawn(SUPERVISED.scope((), task))))
+        Self(AbortOnDropHandle::new(tokio::spawn(supervised(task))))
     }
 
     /// Cancel-safe. Not to be called again once it has resolved.
@@ -46,7 +51,7 @@ pub(crate) fn panicked(payload: &(dyn Any + Send)) -> BoxError {
 }
 
 /// How a child's run ended.
-pub(super) enum Ending {
+pub(crate) enum Ending {
     /// It returned without having been cancelled.
     ByItself(Result<(), BoxError>),
     /// It returned after it was cancelled.
@@ -56,7 +61,7 @@ pub(super) enum Ending {
 }
 
 /// Runs a child to its end, after which its context is cancelled, so that whatever it handed the token to stops too.
-pub(super) async fn supervise(runnable: Arc<dyn Runnable>, context: Context, exit_wait: Option<Duration>) -> Ending {
+pub(crate) async fn supervise(runnable: Arc<dyn Runnable>, context: Context, exit_wait: Option<Duration>) -> Ending {
     let _cancel = context.token().clone().drop_guard();
     // The child gets a token of its own: cancelling that one does not look like a request from the runner.
     let own = context.child();

@@ -1,0 +1,55 @@
+//! The condition in which a status handler says how it fared.
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::patch::member;
+
+/// The longest message that the standard condition's schema allows.
+const MESSAGE_BYTES: usize = 32_768;
+
+/// Sets a standard condition in `status`. Its transition time moves only if it differs in truth from the `old` status's.
+pub(super) fn set(status: &mut Value, old: &Value, name: &str, generation: Option<i64>, failure: Option<&str>) {
+    let (truth, reason) = if failure.is_some() { ("False", "Error") } else { ("True", "Reconciled") };
+    let mut earlier = old["conditions"].as_array().into_iter().flatten();
+    let since = earlier.find(|earlier| earlier["type"] == name && earlier["status"] == truth);
+    let since = since.and_then(|earlier| earlier["lastTransitionTime"].as_str());
+    let message = failure.unwrap_or_default();
+    let mut condition = json!({
+        "type": name,
+        "status": truth,
+        "reason": reason,
+        "message": &message[..message.floor_char_boundary(MESSAGE_BYTES)],
+        "lastTransitionTime": since.map_or_else(|| format!("{:.0}", Timestamp::now()), str::to_owned),
+    });
+    if let Some(generation) = generation {
+        condition["observedGeneration"] = generation.into();
+    }
+    match member(status, "conditions") {
+        Value::Array(conditions) => match conditions.iter_mut().find(|found| found["type"] == name) {
+            Some(found) => *found = condition,
+            None => conditions.push(condition),
+        },
+        other => *other = json!([condition]),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_transition_time_moves_only_with_the_truth_and_other_conditions_stay() {
+        let ours = json!({"type": "Ready", "status": "False", "lastTransitionTime": "2020-01-01T00:00:00Z"});
+        let old = json!({"conditions": [ours, {"type": "Other"}]});
+        let after = |failure| {
+            let mut status = old.clone();
+            set(&mut status, &old, "Ready", Some(4), failure);
+            assert_eq!(status["conditions"][1], json!({"type": "Other"}));
+            status["conditions"][0].take()
+        };
+        assert_eq!(after(Some("another cause"))["lastTransitionTime"], ours["lastTransitionTime"]);
+        assert_ne!(after(None)["lastTransitionTime"], ours["lastTransitionTime"]);
+        assert_eq!(after(None)["observedGeneration"], 4);
+    }
+}
