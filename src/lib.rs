@@ -1,13 +1,40 @@
 //! A terminal operations console for Kubernetes, and the runner and controller core under it.
+//!
+//! The modules stand in layers. Each imports only from the layers below it and from its right.
+//!
+//! | Modules | Job |
+//! |---|---|
+//! | `cli` | One file per subcommand. |
+//! | `console` | State, keymap, drawing, editor and themes. |
+//! | `catalog`, `view`, `preflight`, [`sandbox`], `settings` | Runnables by name. Rows and pages. What a draft would do. The local control plane. The user's files. |
+//! | `delivery`, `ingress`, `policy`, `admission` | One folder per subject: pure rules, and the runnables that use them. |
+//! | [`operator`] | Apps from manifests, with their webhooks and routes. |
+//! | [`controller`], `findings` | Work queue, handlers, apply with pruning, Leases. What audits find. |
+//! | [`cluster`], [`runner`] | Connection, discovery, shared watches, store and writer. Runnables and their runners. |
+//! | `cel`, [`manifest`], [`metrics`] | Kubernetes' CEL. YAML as kubectl reads it. Collectors. |
+//!
+//! The linked modules are the library. Start with [`runner`], then [`cluster`] and [`controller`].
 
 #[doc(hidden)]
 pub mod cli;
 
-pub mod sandbox;
+mod console;
 
+mod catalog;
+mod preflight;
+pub mod sandbox;
+mod settings;
+mod view;
+
+mod admission;
+mod delivery;
+mod ingress;
 mod policy;
 
+pub mod operator;
+
 pub mod controller;
+mod findings;
 
 pub mod cluster;
 pub mod runner;

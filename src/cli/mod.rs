@@ -1,11 +1,20 @@
 //! The command line: one file per subcommand.
 
+mod connection;
+mod console;
+mod get;
+mod output;
 mod policy;
 mod sandbox;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::parser::ValueSource;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use color_eyre::Result;
+
+use self::connection::Connection;
+use crate::view::text::escape;
 
 /// The exit code for wrong usage and unreadable input.
 const USAGE: u8 = 2;
@@ -14,25 +23,95 @@ const USAGE: u8 = 2;
 #[command(name = "kubeapps-tui", version, about)]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
+    #[command(flatten)]
+    console: console::Args,
+    #[command(flatten)]
+    connection: Connection,
 }
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run a local control plane with samples, and print the path of its kubeconfig
-    Sandbox(sandbox::Args),
+    /// Print a view's rows, once they are complete
+    Get(get::Args),
     /// Apply, test and validate Kyverno and Kubernetes policies
     Policy(policy::Args),
+    /// Run a local control plane with samples, and print the path of its kubeconfig
+    Sandbox(sandbox::Args),
+    /// Print the completions for a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 /// Runs the program with the process's arguments.
 pub fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
-        Command::Sandbox(args) => sandbox::run(args),
-        Command::Policy(args) => policy::run(args),
-    };
-    outcome.unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
+    run(parse()).unwrap_or_else(|error| {
+        // Library errors say their causes themselves, so a cause is added only if it is news.
+        let text = error.chain().skip(1).map(ToString::to_string).fold(error.to_string(), |text, cause| {
+            if text.contains(&cause) { text } else { format!("{text}: {cause}") }
+        });
+        let lines: Vec<_> = text.lines().map(escape).collect();
+        // The terminal may be gone.
+        let _ =
+            std::io::Write::write_all(&mut std::io::stderr(), format!("error: {}\n", lines.join("\n  ")).as_bytes());
         ExitCode::from(USAGE)
     })
+}
+
+/// Before a subcommand stand only the cluster's flags, and only if it takes them. Any other would be ignored silently.
+fn parse() -> Cli {
+    let mut definition = Cli::command();
+    let matches = definition.get_matches_mut();
+    if let Some(subcommand) = matches.subcommand_name().and_then(|name| definition.find_subcommand(name)) {
+        let carried = |id: &clap::Id| {
+            let in_group =
+                |group: &clap::ArgGroup| group.get_id() == "Connection" && group.get_args().any(|arg| arg == id);
+            subcommand.get_groups().any(in_group)
+        };
+        let given = |arg: &&clap::Arg| matches.value_source(arg.get_id().as_str()) == Some(ValueSource::CommandLine);
+        let own = definition.get_arguments().filter(|arg| !["help", "version"].contains(&arg.get_id().as_str()));
+        if let Some(stray) = own.filter(given).find(|arg| !carried(arg.get_id())) {
+            let message =
+                format!("{stray} cannot stand before `{}`; if it takes that flag, put it after", subcommand.get_name());
+            Cli::command().error(clap::error::ErrorKind::ArgumentConflict, message).exit();
+        }
+    }
+    Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+}
+
+fn run(Cli { command, console, connection }: Cli) -> Result<ExitCode> {
+    color_eyre::config::HookBuilder::blank().display_env_section(false).install()?;
+    let Some(command) = command else { return console::run(console, &connection) };
+    match command {
+        Command::Get(args) => get::run(args, connection),
+        Command::Policy(args) => policy::run(args),
+        Command::Sandbox(args) => sandbox::run(args),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "kubeapps-tui", &mut script);
+            output::print(&String::from_utf8_lossy(&script))?;
+            Ok(ExitCode::SUCCESS)
+        }
+    }
+}
+
+/// Runs a command's async part. Tasks that are still there at its end are not waited for.
+fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let workers = std::thread::available_parallelism().map_or(2, usize::from).clamp(2, 4);
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build()?;
+    let outcome = runtime.block_on(work);
+    runtime.shutdown_timeout(std::time::Duration::from_millis(200));
+    outcome
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_flags_of_every_subcommand_are_consistent() {
+        Cli::command().debug_assert();
+    }
 }

@@ -102,8 +102,9 @@ impl Cluster {
         Writer::new(self.clone(), None)
     }
 
-    pub(crate) fn has_credential_plugin(&self) -> bool {
-        self.0.transport.has_plugin()
+    /// Whether the context has a credential plugin that is allowed to prompt.
+    pub(crate) fn may_prompt(&self) -> bool {
+        self.0.transport.may_prompt()
     }
 
     /// Runs the credential plugin, if there is one, where it can prompt on this process's terminal.

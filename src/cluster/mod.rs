@@ -53,6 +53,7 @@ pub use contexts::{Contexts, Options};
 pub use discovery::{Discovery, Served};
 pub use error::Error;
 pub use feed::Feed;
+pub(crate) use feed::Feeds;
 pub use fence::Fence;
 pub use handle::Cluster;
 pub use index::Index;

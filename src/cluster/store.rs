@@ -7,7 +7,7 @@ use std::sync::{Arc, Weak};
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::Notify;
 
-use super::feed::Pending;
+use super::feed::Feeds;
 use super::index::Entries;
 use super::{Feed, Index, Key, Object, Scope};
 
@@ -74,7 +74,7 @@ struct Inner {
 
 #[derive(Default)]
 struct Readers {
-    feeds: Vec<Weak<Pending>>,
+    feeds: Feeds,
     indexes: Vec<Weak<Entries>>,
 }
 
@@ -145,12 +145,7 @@ impl Store {
 
     /// A feed that wakes `wake`, so that one task can wait for many stores and then [`Feed::take`] from each.
     pub fn feed_waking(&self, wake: Arc<Notify>) -> Feed {
-        let pending = Arc::new(Pending::new(wake));
-        let mut readers = self.0.readers.lock();
-        pending.mark(self.0.objects.read().keys());
-        readers.feeds.retain(|feed| feed.strong_count() > 0);
-        readers.feeds.push(Arc::downgrade(&pending));
-        Feed(pending)
+        self.0.readers.lock().feeds.add(wake, self.0.objects.read().keys())
     }
 
     /// A new index. The indexer must give the same terms for the same object, and must not use this store.
@@ -191,7 +186,7 @@ impl Store {
             changed.push(key);
         }
         if !changed.is_empty() {
-            readers.feeds.iter().filter_map(Weak::upgrade).for_each(|feed| feed.mark(&changed));
+            readers.feeds.mark(&changed);
         }
     }
 
@@ -200,7 +195,7 @@ impl Store {
         let readers = self.0.readers.lock();
         let news = self.0.lanes.write().insert(lane.to_owned(), freshness.clone()) != Some(freshness);
         if news {
-            readers.feeds.iter().filter_map(Weak::upgrade).for_each(|feed| feed.mark([]));
+            readers.feeds.mark(&[]);
         }
         news
     }

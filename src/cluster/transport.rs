@@ -8,7 +8,7 @@ use http::{HeaderMap, HeaderValue, Request, StatusCode};
 use http_body_util::BodyExt;
 use jiff::{SignedDuration, Timestamp};
 use kube::client::Body;
-use kube::config::ExecConfig;
+use kube::config::{ExecConfig, ExecInteractiveMode};
 use kube::core::Status;
 use kube::{Client, Config};
 use serde::de::DeserializeOwned;
@@ -63,8 +63,8 @@ impl Transport {
         Ok(Self { config, plugin, link: Mutex::new(Link { client, ..Link::default() }) })
     }
 
-    pub(super) fn has_plugin(&self) -> bool {
-        self.plugin.is_some()
+    pub(super) fn may_prompt(&self) -> bool {
+        self.plugin.as_ref().is_some_and(|plugin| plugin.interactive_mode != Some(ExecInteractiveMode::Never))
     }
 
     /// Runs the credential plugin now, on this process's terminal.
@@ -125,7 +125,7 @@ impl Transport {
             let reply = Reply { headers: head.headers, body, patience };
             match head.status {
                 status if status.is_success() => return Ok(reply),
-                StatusCode::UNAUTHORIZED if tries == 1 && self.has_plugin() => {}
+                StatusCode::UNAUTHORIZED if tries == 1 && self.plugin.is_some() => {}
                 StatusCode::TOO_MANY_REQUESTS if tries < THROTTLED_TRIES => {
                     let asked = reply.headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
                     sleep(Duration::from_secs(asked.unwrap_or(1)).min(PATIENCE)).await;

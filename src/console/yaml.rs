@@ -21,7 +21,10 @@ pub(crate) enum Token {
 /// Words are typed as kubectl reads them, so a bare `on` shows as a literal and `0644` as a number.
 pub(crate) fn highlight(lines: &[impl AsRef<str>]) -> Vec<Vec<(Range<usize>, Token)>> {
     let mut carry = Carry::default();
-    lines.iter().map(|line| Scanner { line: line.as_ref(), at: 0, tokens: Vec::new(), carry: &mut carry }.run()).collect()
+    lines
+        .iter()
+        .map(|line| Scanner { line: line.as_ref(), at: 0, tokens: Vec::new(), carry: &mut carry }.run())
+        .collect()
 }
 
 /// What one line leaves open for the next.
@@ -73,7 +76,9 @@ impl Scanner<'_> {
         match byte {
             b'#' => self.emit(self.line.len(), Token::Comment),
             b'"' | b'\'' => self.quoted(byte, next),
-            b'&' | b'*' | b'!' => self.emit(self.find(next, |at| self.is_blank(at) || self.is_flow(at)), Token::Literal),
+            b'&' | b'*' | b'!' => {
+                self.emit(self.find(next, |at| self.is_blank(at) || self.is_flow(at)), Token::Literal)
+            }
             b'|' | b'>' if self.carry.brackets == 0 => {
                 self.carry.block = Some(self.carry.parent);
                 self.emit(self.find(next, |at| self.is_blank(at)), Token::Punctuation);
@@ -189,7 +194,10 @@ mod tests {
 
     #[test]
     fn an_unclosed_quote_does_not_recolour_the_next_field() {
-        assert_eq!(words("a: \"x\n  y: 1\nb: 1"), [("a", Key), ("\"x", Text), ("y: 1", Text), ("b", Key), ("1", Number)]);
+        assert_eq!(
+            words("a: \"x\n  y: 1\nb: 1"),
+            [("a", Key), ("\"x", Text), ("y: 1", Text), ("b", Key), ("1", Number)]
+        );
     }
 
     #[test]

@@ -1,0 +1,5 @@
+//! The entries of `admission`.
+
+use super::Entry;
+
+pub(super) const ENTRIES: &[Entry] = &[];

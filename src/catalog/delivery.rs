@@ -1,0 +1,9 @@
+//! The entries of `delivery`.
+
+use super::Entry;
+
+pub(super) const ENTRIES: &[Entry] = &[];
+
+#[derive(Debug, Clone, Default, clap::Args)]
+#[group(skip)]
+pub(crate) struct Flags {}

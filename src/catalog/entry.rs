@@ -1,0 +1,102 @@
+//! What the catalog knows about one runnable.
+
+use std::sync::Arc;
+
+use futures::FutureExt;
+
+use super::{Flags, Surroundings};
+use crate::cluster::Writer;
+use crate::runner::{BoxError, BoxFuture, Runnable};
+use crate::view::{Page, Sources};
+
+pub(crate) struct Entry {
+    pub(crate) name: &'static str,
+    pub(super) argument: Argument,
+    pub(crate) about: &'static str,
+    pub(super) starts: Starts,
+    pub(super) make: Make,
+}
+
+/// What may follow the name and a colon.
+pub(super) enum Argument {
+    None,
+    /// One of these, or nothing. They are ways to do one job, so they share a Lease.
+    OneOf(&'static [&'static str]),
+    /// With its placeholder.
+    Required(&'static str),
+}
+
+#[derive(PartialEq)]
+pub(super) enum Starts {
+    OnRequest,
+    /// With every console. It starts afresh when the namespaces in view change.
+    Always,
+    InSandbox,
+}
+
+/// Making a runnable checks its argument and does nothing else: no network, and no watch until it runs.
+pub(super) enum Make {
+    Watch,
+    Discovery,
+    Reader(fn(Order) -> Result<Arc<dyn Runnable>, BoxError>),
+    Writer(fn(Order) -> Result<Arc<dyn Writing>, BoxError>),
+}
+
+/// All that a runnable is made from.
+#[derive(Clone)]
+pub(crate) struct Order {
+    /// The context and the namespaces that it is pinned to.
+    pub(crate) sources: Sources,
+    pub(crate) argument: String,
+    pub(crate) flags: Arc<Flags>,
+    pub(crate) surroundings: Surroundings,
+}
+
+/// A runnable that changes the cluster. The session runs it under a Lease.
+pub(crate) trait Writing: Send + Sync {
+    /// What it would change if it started now, found without writing. An error keeps the console from starting it.
+    fn preview(&self) -> BoxFuture<'_, Result<Page, BoxError>>;
+
+    /// The runnable for one term of the Lease. It writes through this writer only.
+    fn runnable(&self, writer: Writer) -> Arc<dyn Runnable>;
+
+    /// What it has left in the cluster that could get in the way, asked once it has been removed and has ended.
+    fn leftovers(&self, _writer: Writer) -> BoxFuture<'_, Result<Option<Leftovers>, BoxError>> {
+        async { Ok(None) }.boxed()
+    }
+}
+
+/// An offer to the operator, such as to release finalizers.
+pub(crate) struct Leftovers {
+    pub(crate) offer: Page,
+    /// Runs only if the offer is accepted, and gives a sentence on what it did.
+    pub(crate) release: BoxFuture<'static, Result<String, BoxError>>,
+}
+
+impl Entry {
+    /// Such as `watch:KIND` or `applications[:flux|:direct]`.
+    pub(crate) fn usage(&self) -> String {
+        match self.argument {
+            Argument::None => self.name.to_owned(),
+            Argument::OneOf(choices) => format!("{}[:{}]", self.name, choices.join("|:")),
+            Argument::Required(placeholder) => format!("{}:{placeholder}", self.name),
+        }
+    }
+
+    /// The names to pick from, each with the placeholder for what is still to be typed.
+    pub(crate) fn choices(&self) -> Vec<(String, &'static str)> {
+        let name = self.name;
+        match self.argument {
+            Argument::None => vec![(name.to_owned(), "")],
+            Argument::OneOf(choices) => {
+                let all = choices.iter().map(|choice| format!("{name}:{choice}"));
+                [name.to_owned()].into_iter().chain(all).map(|name| (name, "")).collect()
+            }
+            Argument::Required(placeholder) => vec![(format!("{name}:"), placeholder)],
+        }
+    }
+
+    pub(crate) fn writes(&self) -> bool {
+        matches!(self.make, Make::Writer(_))
+    }
+}

@@ -1,0 +1,5 @@
+//! The entries of `metrics`.
+
+use super::Entry;
+
+pub(super) const ENTRIES: &[Entry] = &[];

@@ -1,0 +1,112 @@
+//! Runnables by name, and the session that runs them on one context. Each subject has a file of entries.
+
+mod admission;
+mod delivery;
+mod entry;
+mod ingress;
+mod metrics;
+mod operator;
+mod policy;
+mod session;
+
+use std::fmt;
+
+pub(crate) use entry::{Entry, Leftovers, Order, Writing};
+pub(crate) use session::Session;
+
+use self::entry::{Argument, Make, Starts};
+use crate::runner::BoxError;
+
+const CORE: &[Entry] = &[
+    Entry {
+        name: "watch",
+        argument: Argument::Required("KIND"),
+        about: "Keeps a kind in the store",
+        starts: Starts::OnRequest,
+        make: Make::Watch,
+    },
+    Entry {
+        name: crate::cluster::Cluster::DISCOVERY,
+        argument: Argument::None,
+        about: "Notices kinds that come and go",
+        starts: Starts::OnRequest,
+        make: Make::Discovery,
+    },
+];
+
+pub(crate) fn entries() -> impl Iterator<Item = &'static Entry> {
+    [
+        CORE,
+        ingress::ENTRIES,
+        admission::ENTRIES,
+        policy::ENTRIES,
+        delivery::ENTRIES,
+        operator::ENTRIES,
+        metrics::ENTRIES,
+    ]
+    .into_iter()
+    .flatten()
+}
+
+/// What the command line tells runnables.
+#[derive(Debug, Clone, Default, clap::Args)]
+#[command(next_help_heading = "Runnables")]
+#[group(skip)]
+pub(crate) struct Flags {
+    /// Where writing runnables keep their Leases [default: the first namespace covered, or `default` for all]
+    #[arg(long, value_name = "NAMESPACE")]
+    pub(crate) lease_namespace: Option<String>,
+    #[command(flatten)]
+    pub(crate) policy: policy::Flags,
+    #[command(flatten)]
+    pub(crate) delivery: delivery::Flags,
+    #[command(flatten)]
+    pub(crate) operator: operator::Flags,
+}
+
+/// Where the runnables run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Surroundings {
+    /// The cluster is the sandbox.
+    pub(crate) sandbox: bool,
+    /// The process is a console, which may go to sleep with its laptop.
+    pub(crate) console: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error("there is no runnable {0:?}; there are: {names}", names = Names)]
+    Unknown(String),
+    #[error("{0} is written {1}")]
+    Usage(String, String),
+    #[error("{0} is there already")]
+    Duplicate(String),
+    #[error("{0} writes, and this context is read-only")]
+    ReadOnly(String),
+    #[error("the cluster serves no kind {0:?}")]
+    UnknownKind(String),
+    #[error("the cluster has not yet said which kinds it serves")]
+    Undiscovered,
+    #[error("{0}: {1}")]
+    Refused(String, BoxError),
+}
+
+struct Names;
+
+impl fmt::Display for Names {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&Vec::from_iter(entries().map(Entry::usage)).join(", "))
+    }
+}
+
+/// The entry that a name such as `watch:pods` belongs to, and what follows its colon.
+pub(crate) fn parse(name: &str) -> Result<(&'static Entry, &str), Error> {
+    let (head, argument) = name.split_once(':').unwrap_or((name, ""));
+    let entry = entries().find(|entry| entry.name == head).ok_or_else(|| Error::Unknown(name.to_owned()))?;
+    let fits = match entry.argument {
+        Argument::None => name == head,
+        Argument::OneOf(choices) => name == head || choices.contains(&argument),
+        Argument::Required(_) => !argument.is_empty(),
+    };
+    if fits { Ok((entry, argument)) } else { Err(Error::Usage(head.to_owned(), entry.usage())) }
+}

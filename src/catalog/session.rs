@@ -1,0 +1,224 @@
+//! One context with its runner. Switching context makes a new session, so nothing of one cluster reaches another.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::task::JoinHandle;
+use tokio_util::sync::DropGuard;
+
+use super::entry::{Argument, Make, Starts};
+use super::{Error, Flags, Order, Surroundings, Writing, entries, parse};
+use crate::cluster::{Cluster, Scope, Watch};
+use crate::controller::Leased;
+use crate::runner::{BoxError, CancellationToken, Context, DynamicRunner, Runnable, State};
+use crate::view::Sources;
+
+/// Long enough to withdraw a webhook and release a Lease, and well within a pod's grace period.
+const EXIT_WAIT: Duration = Duration::from_secs(10);
+
+pub(crate) struct Session {
+    pub(crate) sources: Sources,
+    flags: Arc<Flags>,
+    pub(crate) surroundings: Surroundings,
+    /// The watches that the operator asked for, which run whether or not a view uses them.
+    pinned: BTreeMap<String, Watch>,
+    /// With the namespaces that each is pinned to.
+    writers: BTreeMap<String, (Arc<dyn Writing>, Scope)>,
+    stop: DropGuard,
+    running: JoinHandle<Result<(), BoxError>>,
+}
+
+/// A runnable that is ready to be added.
+pub(crate) struct Prepared {
+    pub(crate) name: String,
+    made: Made,
+}
+
+enum Made {
+    Watch(Watch),
+    Discovery,
+    Reader(Arc<dyn Runnable>),
+    Writer(Arc<dyn Writing>, Leased),
+}
+
+impl Prepared {
+    pub(crate) fn writing(&self) -> Option<Arc<dyn Writing>> {
+        if let Made::Writer(writing, _) = &self.made { Some(Arc::clone(writing)) } else { None }
+    }
+}
+
+impl Session {
+    /// The runner to connect a session's cluster with. One runnable's failure stops no other.
+    pub(crate) fn runner() -> DynamicRunner {
+        DynamicRunner::new().with_error_handler(|_, _| false).with_exit_wait(EXIT_WAIT)
+    }
+
+    /// Starts the cluster's runner.
+    pub(crate) fn start(cluster: Cluster, scope: Scope, flags: Arc<Flags>, surroundings: Surroundings) -> Self {
+        let (runner, stop) = (cluster.runner().clone(), CancellationToken::new());
+        let context = Context::new(stop.clone());
+        let running = tokio::spawn(async move {
+            let outcome = runner.run(context).await;
+            // Runnables hold the cluster, which holds the runner.
+            runner.statuses().iter().for_each(|status| _ = runner.remove(&status.name));
+            outcome
+        });
+        let (pinned, writers) = Default::default();
+        Self {
+            sources: Sources::new(cluster, scope),
+            flags,
+            surroundings,
+            pinned,
+            writers,
+            stop: stop.drop_guard(),
+            running,
+        }
+    }
+
+    pub(crate) fn cluster(&self) -> &Cluster {
+        &self.sources.cluster
+    }
+
+    /// Adds the runnables that start by themselves.
+    pub(crate) fn add_defaults(&mut self) -> Result<(), Error> {
+        let writable_sandbox = self.surroundings.sandbox && !self.cluster().is_read_only();
+        let wanted = entries()
+            .filter(|entry| entry.starts == Starts::Always || entry.starts == Starts::InSandbox && writable_sandbox);
+        wanted.into_iter().try_for_each(|entry| self.ensure(entry.name))
+    }
+
+    /// Adds a runnable unless it is there, without a preview.
+    pub(crate) fn ensure(&mut self, name: &str) -> Result<(), Error> {
+        match self.prepare(name) {
+            Err(Error::Duplicate(there)) if there == name => Ok(()),
+            prepared => self.add(prepared?),
+        }
+    }
+
+    pub(crate) fn prepare(&self, name: &str) -> Result<Prepared, Error> {
+        let ((entry, argument), cluster) = (parse(name)?, self.cluster());
+        // Two ways to do one job do not run side by side.
+        let job = if let Argument::OneOf(_) = entry.argument { entry.name } else { name };
+        let rival = self.writers.keys().find(|there| there.split(':').next() == Some(job));
+        if !matches!(entry.make, Make::Watch) && (rival.is_some() || cluster.runner().contains(name)) {
+            return Err(Error::Duplicate(rival.map_or(name, String::as_str).to_owned()));
+        }
+        let order = Order {
+            sources: self.sources.clone(),
+            argument: argument.to_owned(),
+            flags: Arc::clone(&self.flags),
+            surroundings: self.surroundings,
+        };
+        let refused = |cause| Error::Refused(name.to_owned(), cause);
+        let made = match entry.make {
+            Make::Watch => {
+                let watch = self.watch(name, argument)?;
+                return Ok(Prepared { name: watch.name().to_owned(), made: Made::Watch(watch) });
+            }
+            Make::Discovery => Made::Discovery,
+            Make::Reader(make) => Made::Reader(make(order).map_err(refused)?),
+            Make::Writer(_) if cluster.is_read_only() => return Err(Error::ReadOnly(name.to_owned())),
+            Make::Writer(make) => {
+                let writing = make(order).map_err(refused)?;
+                let (writer, maker) = (cluster.writer(&format!("kubeapps-tui-{}", entry.name)), Arc::clone(&writing));
+                let lease = format!("kubeapps-tui-{job}");
+                Made::Writer(
+                    writing,
+                    Leased::new(&writer, self.lease_namespace(), &lease, move |writer| maker.runnable(writer)),
+                )
+            }
+        };
+        Ok(Prepared { name: name.to_owned(), made })
+    }
+
+    fn watch(&self, name: &str, kind: &str) -> Result<Watch, Error> {
+        if let Some(narrowed) = self.cluster().watch_named(name).filter(|_| name.contains('@')) {
+            return Ok(narrowed);
+        }
+        let discovery = self.cluster().discoveries().borrow().clone().ok_or(Error::Undiscovered)?;
+        let served = discovery.find(kind).filter(|served| served.supports("list"));
+        let served = served.ok_or_else(|| Error::UnknownKind(kind.to_owned()))?;
+        Ok(self.cluster().watch(served.resource(), &self.sources.scope))
+    }
+
+    /// Follows from what is covered, not from the context, so that everyone who covers the same meets at one Lease.
+    fn lease_namespace(&self) -> &str {
+        let first = self.sources.scope.lanes().into_iter().find(|namespace| !namespace.is_empty());
+        self.flags.lease_namespace.as_deref().or(first).unwrap_or("default")
+    }
+
+    pub(crate) fn add(&mut self, Prepared { name, made }: Prepared) -> Result<(), Error> {
+        let runner = self.cluster().runner().clone();
+        let added = match made {
+            Made::Watch(watch) => {
+                watch.resume();
+                self.pinned.insert(name.clone(), watch);
+                true
+            }
+            Made::Discovery => self.cluster().add_discovery(),
+            Made::Reader(runnable) => runner.add(&name, runnable).is_ok(),
+            Made::Writer(writing, leased) => {
+                self.writers.entry(name.clone()).or_insert((writing, self.sources.scope.clone()));
+                runner.add(&name, Arc::new(leased)).is_ok()
+            }
+        };
+        if added { Ok(()) } else { Err(Error::Duplicate(name)) }
+    }
+
+    /// Starts a runnable that a view needs, whether it was stopped or removed.
+    pub(crate) fn resume(&mut self, name: &str) -> Result<(), Error> {
+        match self.cluster().watch_named(name) {
+            Some(watch) => watch.resume(),
+            None if self.cluster().runner().start(name) => {}
+            None => self.ensure(name)?,
+        }
+        Ok(())
+    }
+
+    /// Stops and forgets a runnable. A writer is handed back, to be asked for its leftovers.
+    pub(crate) fn remove(&mut self, name: &str) -> Option<Arc<dyn Writing>> {
+        self.cluster().runner().remove(name);
+        self.pinned.remove(name);
+        self.writers.remove(name).map(|(writing, _)| writing)
+    }
+
+    pub(crate) fn writer(&self, name: &str) -> Option<Arc<dyn Writing>> {
+        self.writers.get(name).map(|(writing, _)| Arc::clone(writing))
+    }
+
+    /// The namespaces that a writer covers, or would if it were added now.
+    pub(crate) fn scope_of(&self, name: &str) -> &Scope {
+        self.writers.get(name).map_or(&self.sources.scope, |(_, scope)| scope)
+    }
+
+    pub(crate) fn is_active(&self, name: &str) -> bool {
+        let state = self.cluster().runner().status(name).map(|status| status.state);
+        matches!(state, Some(State::Waiting | State::Running))
+    }
+
+    pub(crate) fn active_writers(&self) -> Vec<&str> {
+        self.writers.keys().map(String::as_str).filter(|name| self.is_active(name)).collect()
+    }
+
+    /// The audits follow the operator to other namespaces. Writers and added watches stay where they were started.
+    pub(crate) fn set_scope(&mut self, scope: Scope) -> Result<(), Error> {
+        self.sources.scope = scope;
+        for entry in entries().filter(|entry| entry.starts == Starts::Always) {
+            let active = self.is_active(entry.name);
+            if self.cluster().runner().remove(entry.name) {
+                self.ensure(entry.name)?;
+                if !active {
+                    self.cluster().runner().stop(entry.name);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Stops every runnable, and waits for them up to the exit wait.
+    pub(crate) async fn close(self) -> Result<(), BoxError> {
+        drop(self.stop);
+        self.running.await?
+    }
+}

@@ -1,0 +1,98 @@
+//! The flags that say which cluster, as whom and in which namespaces.
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use color_eyre::Result;
+
+use crate::catalog::{Flags, Session, Surroundings};
+use crate::cluster::{self, Cluster, Contexts, Options, Scope};
+use crate::settings::{Folders, Settings};
+use crate::view::text::escape;
+
+/// They may stand before or after a subcommand. They are not global, because `policy` gives some other meanings.
+#[derive(Debug, Clone, Default, clap::Args)]
+#[command(next_help_heading = "Cluster")]
+pub(super) struct Connection {
+    /// The kubeconfig to use, in place of KUBECONFIG and ~/.kube/config
+    #[arg(long, value_name = "PATH")]
+    pub(super) kubeconfig: Option<PathBuf>,
+    /// The context to use, in place of the current one
+    #[arg(long, value_name = "NAME")]
+    pub(super) context: Option<String>,
+    /// A namespace to cover; repeat it for more [default: the context's]
+    #[arg(short, long = "namespace", value_name = "NAME", value_delimiter = ',')]
+    namespaces: Vec<String>,
+    /// Cover every namespace
+    #[arg(short = 'A', long)]
+    all_namespaces: bool,
+    /// The user to act as
+    #[arg(long = "as", value_name = "USER")]
+    impersonate: Option<String>,
+    /// A group to act as; repeat it for more
+    #[arg(long = "as-group", value_name = "GROUP")]
+    impersonate_groups: Vec<String>,
+    /// Refuse every write
+    #[arg(long)]
+    read_only: bool,
+}
+
+impl Connection {
+    /// These flags, with those that stood before the subcommand.
+    pub(super) fn after(self, before: Self) -> Self {
+        Self {
+            kubeconfig: self.kubeconfig.or(before.kubeconfig),
+            context: self.context.or(before.context),
+            namespaces: [before.namespaces, self.namespaces].concat(),
+            all_namespaces: self.all_namespaces || before.all_namespaces,
+            impersonate: self.impersonate.or(before.impersonate),
+            impersonate_groups: [before.impersonate_groups, self.impersonate_groups].concat(),
+            read_only: self.read_only || before.read_only,
+        }
+    }
+
+    pub(super) fn contexts(&self) -> Result<Contexts, cluster::Error> {
+        Contexts::load(self.kubeconfig.as_deref())
+    }
+
+    pub(super) fn options(&self, folders: &Folders) -> Options {
+        Options {
+            context: self.context.clone(),
+            impersonate: self.impersonate.clone(),
+            impersonate_groups: self.impersonate_groups.clone(),
+            read_only: self.read_only,
+            journal: folders.state.as_ref().map(|state| state.join("journal")),
+        }
+    }
+
+    /// The namespaces that the flags name, if they do. As in kubectl, `-A` wins.
+    pub(super) fn scope(&self) -> Option<Scope> {
+        let named: std::collections::BTreeSet<_> =
+            self.namespaces.iter().filter(|name| !name.is_empty()).cloned().collect();
+        if self.all_namespaces { Some(Scope::All) } else { (!named.is_empty()).then_some(Scope::Namespaces(named)) }
+    }
+
+    /// Prepares the connection. A credential plugin may prompt now, before anything else has the terminal.
+    pub(super) async fn connect(&self, contexts: &Contexts, settings: &Settings, folders: &Folders) -> Result<Cluster> {
+        let mut options = self.options(folders);
+        options.read_only |= settings.is_read_only(contexts.select(self.context.as_deref())?);
+        let cluster = contexts.connect(options, &Session::runner()).await?;
+        if cluster.may_prompt() && std::io::stdin().is_terminal() {
+            // The first request tries again and reports the failure where it belongs.
+            if let Err(error) = cluster.log_in().await {
+                eprintln!("warning: {}", escape(&error.to_string()));
+            }
+        }
+        Ok(cluster)
+    }
+
+    /// A session for a command that has no console. The cluster has answered by the time it is returned.
+    pub(super) async fn session(&self, flags: Flags) -> Result<Session> {
+        let folders = Folders::find();
+        let cluster = self.connect(&self.contexts()?, &Settings::load(&folders)?, &folders).await?;
+        cluster.discovery().await?;
+        let scope = self.scope().unwrap_or_else(|| Scope::namespace(cluster.default_namespace()));
+        Ok(Session::start(cluster, scope, Arc::new(flags), Surroundings { sandbox: false, console: false }))
+    }
+}

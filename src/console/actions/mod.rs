@@ -1,0 +1,13 @@
+//! What the keys do, apart from editing and each subject's own.
+
+mod general;
+mod navigate;
+mod object;
+mod palette;
+mod runners;
+mod switch;
+
+use super::keymap::Binding;
+
+pub(super) const BINDINGS: [&[Binding]; 4] =
+    [general::BINDINGS, navigate::BINDINGS, object::BINDINGS, runners::BINDINGS];

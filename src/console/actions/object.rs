@@ -1,0 +1,68 @@
+//! What can be done with any object.
+
+use std::sync::Arc;
+
+use crate::cluster::{Object, Write, kinds};
+use crate::console::Console;
+use crate::console::keymap::{Binding, Place};
+use crate::console::pager::Pager;
+use crate::view::{Page, Tone, Yaml};
+
+#[rustfmt::skip]
+pub(super) const BINDINGS: &[Binding] = &[
+    Binding::new(Place::OBJECT, "yaml", &["y"], "Its YAML", show_yaml).hint("yaml").when(|c| yaml(c).is_none()),
+    Binding::new(Place::OBJECT, "reveal", &["v"], "In a Secret's YAML, reveal or mask the values", reveal).hint("reveal").when(|c| yaml(c).is_some_and(Yaml::is_secret)),
+    Binding::new(Place::OBJECT, "delete", &["ctrl-d"], "Delete it, after a confirmation", ask_to_delete).writes(),
+];
+
+fn yaml(console: &Console) -> Option<&Yaml> {
+    console.top::<Pager>()?.sheet()
+}
+
+fn show_yaml(console: &mut Console) {
+    if let Some(object) = console.object() {
+        console.show(Yaml::new(console.sources(), object.resource().kind(), object.key(), None));
+    }
+}
+
+fn reveal(console: &mut Console) {
+    if let Some(pager) = console.top_mut::<Pager>() {
+        pager.change(Yaml::toggle_revealed);
+    }
+}
+
+fn ask_to_delete(console: &mut Console) {
+    let Some(object) = console.object() else { return };
+    let kind = object.resource().kind();
+    let mut page = Page::titled(format_args!("Delete this {}?", kind.name()));
+    page.push(Page::labelled("Name").and(Tone::Strong, object.key().name()));
+    page.field("Namespace", object.key().namespace());
+    page.push(Page::labelled("Context").and(Tone::Strong, console.cluster().context()));
+    let reach = match kind {
+        _ if *kind == kinds::NAMESPACE => "Everything in the namespace goes with it.",
+        _ if *kind == kinds::CRD => "Every object of this kind goes with it.",
+        _ if *kind == kinds::MUTATING_WEBHOOKS || *kind == kinds::VALIDATING_WEBHOOKS => {
+            "All of its webhooks go with it."
+        }
+        _ => "The objects that it owns go with it.",
+    };
+    page.note(Tone::WARNING, reach);
+    console.confirm(Some(page), "delete", |console| delete(console, object));
+}
+
+/// The UID spares an object that took the name while the question was on the screen.
+fn delete(console: &mut Console, object: Arc<Object>) {
+    let (writer, name) =
+        (console.cluster().operator_writer(), format!("{} {}", object.resource().kind().name(), object.key()));
+    let write =
+        Write::delete(object.resource(), object.key(), Some(object.uid())).changing(object.parse().unwrap_or_default());
+    console.commit(async move { writer.send(&write).await }, move |console, outcome| match outcome {
+        Ok(written) => {
+            let waiting = written.object["metadata"]["deletionTimestamp"].is_string();
+            let said = if waiting { format!("{name} is being deleted") } else { format!("deleted {name}") };
+            let tone = if written.warnings.is_empty() { Tone::OK } else { Tone::WARNING };
+            console.notify(tone, [vec![said], written.warnings].concat().join("; "));
+        }
+        Err(error) => console.notify(Tone::FAILING, format_args!("deleting {name}: {error}")),
+    });
+}

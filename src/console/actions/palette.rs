@@ -1,0 +1,105 @@
+//! The `:` prompt: any view, kind, namespace, context or theme.
+
+use std::collections::BTreeSet;
+
+use crate::cluster::{Discovery, Scope, kinds};
+use crate::console::prompt::{Choice, Prompt};
+use crate::console::state::Request;
+use crate::console::{Console, Theme};
+use crate::view::{Link, Tone, ViewId};
+
+const TITLE: &str = "Go to";
+const ALL: &str = "all";
+
+enum Destination {
+    View(ViewId),
+    Namespaces(Scope),
+    Context(String),
+    Theme(String),
+    Quit,
+}
+
+impl Destination {
+    fn parse(typed: &str, discovery: Option<&Discovery>) -> Option<Self> {
+        let (word, rest) = typed.split_once(' ').map_or((typed, ""), |(word, rest)| (word, rest.trim()));
+        let is_label =
+            |name: &String| name.chars().all(|one| one.is_ascii_lowercase() || one.is_ascii_digit() || one == '-');
+        match (word, rest) {
+            ("q" | "quit", "") => Some(Self::Quit),
+            (_, "") => ViewId::find(word, discovery).map(Self::View),
+            ("ns" | "namespace", ALL | "-A") => Some(Self::Namespaces(Scope::All)),
+            ("ns" | "namespace", _) => {
+                let names: BTreeSet<_> =
+                    rest.split([',', ' ']).filter(|name| !name.is_empty()).map(str::to_owned).collect();
+                (!names.is_empty() && names.iter().all(is_label)).then_some(Self::Namespaces(Scope::Namespaces(names)))
+            }
+            ("ctx" | "context", _) => Some(Self::Context(rest.to_owned())),
+            ("theme", _) => Some(Self::Theme(rest.to_owned())),
+            _ => None,
+        }
+    }
+}
+
+pub(super) fn open(console: &mut Console, start: &str) {
+    let discovery = console.cluster().discoveries().borrow().clone();
+    let mut choices = Vec::from(ViewId::NUMBERED.map(|view| Choice::new(view.title().to_lowercase(), "view")));
+    let (context, own) = (console.cluster().context(), console.cluster().default_namespace());
+    choices.extend([
+        Choice::new(format!("ns {ALL}"), "every namespace"),
+        Choice::new(format!("ns {own}"), "the context's namespace"),
+    ]);
+    choices.extend(console.setup.contexts.names().into_iter().map(|name| {
+        Choice::new(format!("ctx {name}"), if name == context { "the current context" } else { "context" })
+    }));
+    choices
+        .extend(Theme::names(&console.setup.folders).iter().map(|name| Choice::new(format!("theme {name}"), "theme")));
+    let kinds = discovery.iter().flat_map(|known| known.preferred()).filter(|served| served.supports("list"));
+    choices.extend(kinds.map(|served| Choice::new(served.resource().kind().to_string(), served.aliases().join(", "))));
+    choices.retain(|choice| choice.text.starts_with(start));
+
+    let (contexts, whole) = (console.setup.contexts.clone(), start.is_empty());
+    let literal = move |typed: &str| match Destination::parse(typed, discovery.as_deref())? {
+        // As the start of `ns NAME`, it is no wish to see the Namespace objects.
+        _ if typed == "ns" => None,
+        Destination::View(ViewId::Kind(kind)) if whole => Some(kind.to_string()),
+        Destination::View(_) if whole => Some("view".into()),
+        Destination::Namespaces(_) => Some("as typed".into()),
+        Destination::Context(name) => contexts.names().contains(&name.as_str()).then(|| "context".into()),
+        Destination::Quit => Some("quit".into()),
+        Destination::View(_) | Destination::Theme(_) => None,
+    };
+    console.push(Prompt::new(TITLE, choices, go).or_typed(literal).starting_with(start));
+    if "ns ".starts_with(start) {
+        offer_namespaces(console);
+    }
+}
+
+/// Whoever may not list namespaces can still type one.
+fn offer_namespaces(console: &Console) {
+    let cluster = console.cluster().clone();
+    let names = async move {
+        let all = cluster.list(&cluster.resolve(&kinds::NAMESPACE).await.ok()?, "", "").await.ok()?;
+        Some(Vec::from_iter(all.iter().filter_map(|one| Some(format!("ns {}", one["metadata"]["name"].as_str()?)))))
+    };
+    console.spawn(names, |console, names| {
+        if let Some(prompt) = console.top_mut::<Prompt>().filter(|prompt| prompt.title == TITLE) {
+            prompt.offer(names.into_iter().flatten().map(|name| Choice::new(name, "namespace")));
+        }
+    });
+}
+
+fn go(console: &mut Console, typed: String) {
+    let discovery = console.cluster().discoveries().borrow().clone();
+    match Destination::parse(&typed, discovery.as_deref()) {
+        Some(Destination::View(view)) => console.follow(Link::View(view, None)),
+        Some(Destination::Namespaces(scope)) => console.switch_scope(scope),
+        Some(Destination::Context(name)) => console.switch_context(name),
+        Some(Destination::Theme(name)) => {
+            if let Some(theme) = console.report(Theme::load(&name, &console.setup.folders)) {
+                console.setup.theme = theme;
+            }
+        }
+        Some(Destination::Quit) => console.request = Some(Request::Quit),
+        None => console.notify(Tone::FAILING, format_args!("the cluster no longer serves {typed}")),
+    }
+}

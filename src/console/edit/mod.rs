@@ -1,0 +1,5 @@
+//! Editing.
+
+use super::keymap::Binding;
+
+pub(super) const BINDINGS: &[Binding] = &[];

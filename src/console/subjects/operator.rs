@@ -1,0 +1,5 @@
+//! The keys of `operator`.
+
+use crate::console::keymap::Binding;
+
+pub(super) const BINDINGS: &[Binding] = &[];

@@ -1,0 +1,225 @@
+//! Draws the rows that are in sight, and says what keeps them from being the whole truth.
+
+use ratatui::Frame;
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+use unicode_width::UnicodeWidthStr;
+
+use super::TableScreen;
+use super::widths::{GAP, share};
+use crate::cluster::Freshness;
+use crate::console::pager::wrap;
+use crate::console::paint::{self, Pen, take_bottom, take_top};
+use crate::console::screen::{Look, scrolled};
+use crate::console::theme::Use;
+use crate::findings::Health;
+use crate::view::text::count;
+use crate::view::{Input, Line, Role, SortKey, Tone};
+
+/// From this width on, the health is spelled out beside its symbol.
+const WIDE: u16 = 120;
+const HEALTH_WORD: usize = "progressing".len();
+
+impl TableScreen {
+    pub(super) fn render(&mut self, frame: &mut Frame, area: Rect, look: Look) {
+        let (theme, roomy) = (look.theme, area.height >= 12);
+        let mut inside = paint::panel(frame.buffer_mut(), area, &self.heading(), &self.tally(area.width), theme);
+        if self.typing {
+            let hint = if self.query.text().is_empty() { "words, !word, label=value or -l selector" } else { "" };
+            let remark = self.query_problem.as_deref().map_or((hint, Use::Muted), |problem| (problem, Use::Warning));
+            self.query.draw(frame, take_bottom(&mut inside, 1), "/", remark, look);
+        }
+        let buffer = frame.buffer_mut();
+        if roomy && !self.table.summary().is_empty() {
+            let area = take_top(&mut inside, self.table.summary().len() + 1);
+            for (row, line) in self.table.summary().iter().enumerate() {
+                Pen::new(buffer, area, row).skip(1).line(line, theme);
+            }
+        }
+        for caveat in self.caveats(look).iter().take(3) {
+            wrap::draw_on_top(buffer, &mut inside, caveat, if roomy { 3 } else { 1 }, theme);
+        }
+        if roomy && !self.typing && self.has_rows() {
+            self.draw_explanation(buffer, take_bottom(&mut inside, 2), look);
+        }
+        let titles = take_top(&mut inside, 1);
+        self.rows_area = inside;
+        self.top = scrolled(self.top, self.cursor, self.table.rows().len(), inside.height.into());
+        self.draw_rows(buffer, titles, look);
+        if let Some(text) = self.emptiness() {
+            let area = paint::centred(inside, text.width(), 1);
+            Pen::new(buffer, area, 0).put(&text, theme.style(Use::Muted));
+        }
+    }
+
+    fn any_input(&self, test: impl Fn(&Freshness) -> bool) -> bool {
+        self.table.inputs().iter().any(|input| test(&input.freshness))
+    }
+
+    fn is_absent(&self) -> bool {
+        !self.table.inputs().is_empty()
+            && !self.any_input(|state| *state != Freshness::NotInstalled)
+            && !self.has_rows()
+    }
+
+    fn heading(&self) -> Line {
+        let (shown, total) = (self.table.rows().len(), self.table.total());
+        let unknown = total == 0 && (self.is_absent() || self.any_input(|state| !state.is_complete()));
+        let mut line = Line::new(Tone::Accent, &self.title);
+        line = match unknown {
+            true => line,
+            false if shown == total => line.and(Tone::Strong, format_args!(" ({})", count(total))),
+            false => line.and(Tone::Strong, format_args!(" ({} of {})", count(shown), count(total))),
+        };
+        for (applies, tone, text) in [
+            (self.table.is_loading(), Tone::Muted, "loading…".to_owned()),
+            (!self.typing && !self.query.text().is_empty(), Tone::Plain, format!("/{}", self.query.text())),
+            (self.unhealthy_only, Tone::Plain, "unhealthy only".to_owned()),
+        ] {
+            if applies {
+                line = line.and(tone, format_args!(" {text}"));
+            }
+        }
+        line
+    }
+
+    /// How many rows have each health. With words, it is also the key to the symbols.
+    fn tally(&self, width: u16) -> Line {
+        let present = Health::WORST_FIRST.into_iter().filter(|health| self.table.count_of(*health) > 0);
+        let tally = |worded: bool| {
+            present.clone().enumerate().fold(Line::default(), |line, (index, health)| {
+                let (gap, number) = (if index == 0 { "" } else { "  " }, count(self.table.count_of(health)));
+                let word = if worded { format!(" {}", health.word()) } else { String::new() };
+                line.and(Tone::Health(health), format_args!("{gap}{} {number}{word}", health.symbol()))
+            })
+        };
+        let worded = tally(!self.has_state_column());
+        if worded.text().width() + self.heading().text().width() + 8 < width.into() { worded } else { tally(false) }
+    }
+
+    fn has_state_column(&self) -> bool {
+        self.table.columns().iter().any(|column| column.role == Role::State)
+    }
+
+    /// One line for each way in which sources are amiss, however many sources share it.
+    fn caveats(&self, look: Look) -> Vec<Line> {
+        let those = |test: fn(&Freshness) -> bool| -> Vec<&Input> {
+            self.table.inputs().iter().filter(|input| test(&input.freshness)).collect()
+        };
+        let labels = |inputs: &[&Input]| Vec::from_iter(inputs.iter().map(|input| input.label.as_str())).join(", ");
+        let line = |tone, sign: &str, text: String| Line::new(tone, sign).hanging().and(tone, text);
+        let mut lines = Vec::new();
+        if let Some(stale) =
+            those(|state| matches!(state, Freshness::Stale(_))).first().and_then(|input| input.caveat())
+        {
+            lines.push(line(Tone::FAILING, "✗ ", format!("{stale}. Retrying.")));
+        }
+        match those(|state| matches!(state, Freshness::Forbidden(_))).as_slice() {
+            [] => {}
+            [only] => lines.extend(only.caveat().map(|caveat| line(Tone::WARNING, "! ", caveat))),
+            several => lines.push(line(Tone::WARNING, "! ", format!("forbidden: {}", labels(several)))),
+        }
+        if let Some(stopped) = those(|state| *state == Freshness::Stopped).first().and_then(|input| input.caveat()) {
+            lines.push(line(Tone::WARNING, "‖ ", format!("{stopped}. {} starts it.", look.keymap.key("resume"))));
+        }
+        let absent = those(|state| *state == Freshness::NotInstalled);
+        if !absent.is_empty() && !self.has_rows() {
+            lines.push(line(Tone::Muted, "", format!("not installed: {}", labels(&absent))));
+        }
+        lines
+    }
+
+    /// What to say in place of rows. Where a source is amiss, the caveats have said it.
+    fn emptiness(&self) -> Option<String> {
+        match () {
+            () if !self.table.rows().is_empty() => None,
+            () if self.has_rows() => Some("No row passes the filter.".into()),
+            () if self.is_absent() || self.any_input(|state| !state.is_complete()) => None,
+            () if self.is_hidden(Role::Namespace)
+                && self.table.columns().iter().any(|one| one.role == Role::Namespace) =>
+            {
+                Some(format!("{} (namespace {})", self.table.when_empty(), self.scope))
+            }
+            () => Some(self.table.when_empty().into()),
+        }
+    }
+
+    fn draw_explanation(&self, buffer: &mut Buffer, mut area: Rect, look: Look) {
+        let Some(row) = self.row().filter(|row| !row.explanation().is_empty() || row.health.needs_attention()) else {
+            return;
+        };
+        let health = row.health;
+        let word = if self.has_state_column() || health == Health::Unrated { "" } else { health.word() };
+        let sign = format!("{} {word}", health.symbol());
+        let line = Line::new(Tone::Health(health), format_args!("{} ", sign.trim_end()))
+            .hanging()
+            .and(Tone::Plain, row.explanation());
+        if line.text().width() + 2 <= area.width.into() {
+            take_top(&mut area, 1);
+        }
+        wrap::draw_on_top(buffer, &mut area, &line, 2, look.theme);
+    }
+
+    fn draw_rows(&mut self, buffer: &mut Buffer, titles: Rect, look: Look) {
+        let (theme, area, sort) = (look.theme, self.rows_area, self.table.sort());
+        let columns = self.table.columns();
+        let rows = self.table.rows().iter().skip(self.top).take(area.height.into());
+        self.widest.resize(columns.len(), 0);
+        for row in rows.clone() {
+            for ((cell, column), widest) in row.cells().zip(columns).zip(&mut self.widest) {
+                *widest = column.show(cell).width().max(*widest);
+            }
+        }
+        let arrow = |key| match sort.key == key {
+            true if sort.reversed => "↓",
+            true => "↑",
+            false => "",
+        };
+        let title = |at: usize| format!("{}{}", columns[at].title, arrow(SortKey::Column(at)));
+        let wanted =
+            |at: usize| if self.is_hidden(columns[at].role) { 0 } else { self.widest[at].max(title(at).width()) };
+        let rated = self.table.count_of(Health::Unrated) < self.table.total();
+        let worded = rated && area.width >= WIDE && !self.has_state_column();
+        let health_width = if worded { HEALTH_WORD + 3 } else { 2 };
+        let wishes: Vec<_> = (0..columns.len()).map(|at| (columns[at].role, wanted(at))).collect();
+        let widths = share(&wishes, (usize::from(area.width) + GAP).saturating_sub(health_width + 2));
+        let shown = || widths.iter().copied().enumerate().filter(|(_, width)| *width > 0);
+
+        let mut pen = Pen::new(buffer, titles, 0);
+        let health_title = format!("{}{}", if worded { "  HEALTH" } else { "" }, arrow(SortKey::Health));
+        let cells = shown().map(|(at, width)| (title(at), width + GAP, SortKey::Column(at)));
+        pen.skip(1);
+        self.titles.clear();
+        for (text, width, key) in [(health_title, health_width, SortKey::Health)].into_iter().chain(cells) {
+            let (x, gap) = (pen.x(), if key == SortKey::Health { 0 } else { GAP });
+            pen.cell(&text, width - gap, theme.style(if sort.key == key { Use::Accent } else { Use::Muted })).skip(gap);
+            self.titles.push((Rect { x, width: pen.x() - x, ..titles }, key));
+        }
+
+        // Rows that no longer follow the cluster lose their colours, so that old green is not taken for good news.
+        let outdated = self.any_input(|state| matches!(state, Freshness::Stale(_)))
+            || self.table.inputs().first().is_some_and(|input| input.freshness == Freshness::Stopped);
+        for (index, row) in rows.enumerate() {
+            let (selected, muted) = (self.top + index == self.cursor, theme.style(Use::Muted));
+            let health = if outdated { muted } else { theme.tone(Tone::Health(row.health)) };
+            let mut pen = Pen::new(buffer, area, index);
+            pen.put(if selected { "›" } else { " " }, theme.style(Use::Accent));
+            pen.cell(row.health.symbol(), 2, health).cell(row.health.word(), health_width - 2, health);
+            for ((cell, column), width) in row.cells().zip(columns).zip(&widths).filter(|(_, width)| **width > 0) {
+                let style = match column.role {
+                    _ if outdated => muted,
+                    Role::State => health,
+                    Role::Name if row.health >= Health::Warning => health,
+                    Role::Namespace | Role::Age | Role::Extra if !selected => muted,
+                    _ => Style::new(),
+                };
+                pen.cell(&column.show(cell), *width, style).skip(GAP);
+            }
+            if selected {
+                Pen::new(buffer, area, index).fill(theme.style(Use::Selection));
+            }
+        }
+        paint::scrollbar(buffer, area, self.top, self.table.rows().len(), theme);
+    }
+}

@@ -1,0 +1,67 @@
+//! Takes the terminal over, and gives it back as it was, after a panic too.
+
+use std::io::{self, BufWriter, Stdout, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crossterm::event::{DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste};
+use crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
+use crossterm::{cursor, execute, style};
+use ratatui::backend::CrosstermBackend;
+
+/// Presses, drags and the wheel. crossterm's own command also asks for every move, which would wake the loop.
+const MOUSE: &str = "\x1b[?1000h\x1b[?1002h\x1b[?1006h";
+
+static TAKEN: AtomicBool = AtomicBool::new(false);
+
+/// The terminal in raw mode on its alternate screen, until this is dropped.
+pub(super) struct Taken(pub(super) std::mem::ManuallyDrop<ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>>);
+
+impl Taken {
+    pub(super) fn new(mouse: bool) -> io::Result<Self> {
+        // One write a frame, so that a frame is never seen in halves.
+        let backend = CrosstermBackend::new(BufWriter::with_capacity(1 << 16, io::stdout()));
+        let mut taken = Self(std::mem::ManuallyDrop::new(ratatui::Terminal::new(backend)?));
+        TAKEN.store(true, Ordering::SeqCst);
+        terminal::enable_raw_mode()?;
+        let out = taken.0.backend_mut();
+        out.write_all(if mouse { MOUSE.as_bytes() } else { b"" })?;
+        execute!(out, EnterAlternateScreen, EnableBracketedPaste, terminal::Clear(terminal::ClearType::All))?;
+        Ok(taken)
+    }
+}
+
+impl Drop for Taken {
+    fn drop(&mut self) {
+        // ratatui's own drop prints when the cursor cannot be shown, which panics if the terminal has hung up.
+        if self.0.show_cursor().is_ok() {
+            // SAFETY: this is the only place that drops it, and nothing uses it afterwards.
+            unsafe { std::mem::ManuallyDrop::drop(&mut self.0) };
+        }
+        give_back();
+    }
+}
+
+/// Errors are ignored: the terminal may be gone, and there is nowhere else to tell.
+fn give_back() {
+    if TAKEN.swap(false, Ordering::SeqCst) {
+        let (mut out, reset) = (io::stdout(), style::SetAttribute(style::Attribute::Reset));
+        let _ = execute!(out, reset, DisableMouseCapture, DisableBracketedPaste, LeaveAlternateScreen, cursor::Show);
+        let _ = terminal::disable_raw_mode();
+    }
+}
+
+/// Whether a panic has taken the terminal from the console.
+pub(super) fn is_lost() -> bool {
+    !TAKEN.load(Ordering::SeqCst)
+}
+
+/// A runnable's panic is its error and shows in the Runners view. Any other restores the terminal and is printed.
+pub(super) fn guard_against_panics() {
+    let print = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !crate::runner::panic_is_caught() {
+            give_back();
+            print(panic);
+        }
+    }));
+}

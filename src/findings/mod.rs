@@ -1,0 +1,9 @@
+//! What audits find, and the board on which they keep it for the views.
+
+mod board;
+mod finding;
+mod health;
+
+pub(crate) use board::Board;
+pub(crate) use finding::{Check, Finding, Severity};
+pub(crate) use health::Health;

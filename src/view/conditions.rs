@@ -1,0 +1,63 @@
+//! Status conditions, which most kinds write in nearly the same way.
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::text::age;
+use super::{Line, Page, Tone};
+use crate::findings::Health;
+
+/// Types whose being true is the bad news.
+const ALARMS: [&str; 8] = ["Pressure", "Unavailable", "Failure", "Failed", "Stalled", "Degraded", "Error", "Warning"];
+/// Types whose being false is.
+const PROMISES: [&str; 9] =
+    ["Ready", "Available", "Healthy", "Established", "Accepted", "Programmed", "Synced", "Scheduled", "Progressing"];
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Condition {
+    #[serde(rename = "type")]
+    pub(crate) name: String,
+    pub(crate) status: String,
+    pub(crate) reason: String,
+    pub(crate) message: String,
+    pub(crate) observed_generation: Option<i64>,
+    pub(crate) last_transition_time: Option<Timestamp>,
+}
+
+impl Condition {
+    /// Those of a list that can be read.
+    pub(crate) fn all(list: &Value) -> Vec<Self> {
+        list.as_array().into_iter().flatten().filter_map(|one| Self::deserialize(one).ok()).collect()
+    }
+
+    pub(crate) fn health(&self) -> Health {
+        let among = |endings: &[&str]| endings.iter().any(|ending| self.name.ends_with(ending));
+        match self.status.as_str() {
+            "False" if among(&ALARMS) => Health::Ok,
+            // Argo CD's conditions have no status: being there is being true.
+            "True" | "" if among(&ALARMS) => Health::Failing,
+            _ if !among(&PROMISES) => Health::Unrated,
+            "True" => Health::Ok,
+            "False" if self.name == "Progressing" && !self.reason.contains("Exceeded") => Health::Unrated,
+            "False" => Health::Failing,
+            _ => Health::Unknown,
+        }
+    }
+
+    /// The message, or what there is instead.
+    pub(crate) fn explanation(&self) -> String {
+        let text = [&self.message, &self.reason].into_iter().find(|text| !text.is_empty());
+        text.cloned().unwrap_or_else(|| format!("{} is {}", self.name, self.status))
+    }
+
+    pub(crate) fn write(&self, page: &mut Page) {
+        let since = self.last_transition_time.map(|at| format!("  for {}", age(at))).unwrap_or_default();
+        let line = Line::marked(self.health()).and(Tone::Strong, &self.name);
+        page.push(line.and(Tone::Plain, format_args!(" {}  {}", self.status, self.reason)).and(Tone::Muted, since));
+        if !self.message.is_empty() {
+            page.note(Tone::Plain, format_args!("  {}", self.message));
+        }
+    }
+}

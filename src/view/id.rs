@@ -1,0 +1,89 @@
+//! Names of views, and the places that `Enter` can lead to.
+
+use std::sync::Arc;
+
+use super::{
+    Model, RowId, Sheet, Sources, applications, ingress, kind, metrics, overview, policies, runners, webhooks,
+};
+use crate::cluster::{Discovery, Key, Kind, kinds};
+use crate::manifest::FieldPath;
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) enum ViewId {
+    Overview,
+    Applications,
+    Ingress,
+    Webhooks,
+    Policies,
+    Runners,
+    Metrics,
+    Kind(Kind),
+}
+
+impl ViewId {
+    /// In the order of their keys.
+    pub(crate) const NUMBERED: [Self; 7] = [
+        Self::Overview,
+        Self::Applications,
+        Self::Ingress,
+        Self::Webhooks,
+        Self::Policies,
+        Self::Runners,
+        Self::Metrics,
+    ];
+
+    pub(crate) fn title(&self) -> &str {
+        match self {
+            Self::Overview => "Overview",
+            Self::Applications => "Applications",
+            Self::Ingress => "Ingress",
+            Self::Webhooks => "Webhooks",
+            Self::Policies => "Policies",
+            Self::Runners => "Runners",
+            Self::Metrics => "Metrics",
+            Self::Kind(kind) => kind.name(),
+        }
+    }
+
+    /// A numbered view by its name, or else any kind that discovery knows, as kubectl names it.
+    pub(crate) fn find(name: &str, discovery: Option<&Discovery>) -> Option<Self> {
+        Self::NUMBERED.into_iter().find(|view| view.title().eq_ignore_ascii_case(name)).or_else(|| {
+            let served = discovery?.find(name).filter(|served| served.supports("list"))?;
+            let (resource, kind) = (served.resource(), served.resource().kind());
+            Some(match discovery?.resolve(kind) {
+                _ if *kind == kinds::INGRESS => Self::Ingress,
+                Some(preferred) if preferred == served => Self::Kind(kind.clone()),
+                _ => Self::Kind(resource.into()),
+            })
+        })
+    }
+
+    /// Starts the watches that the view needs.
+    pub(crate) fn open(&self, sources: &Sources) -> Box<dyn Model> {
+        match self {
+            Self::Overview => Box::new(overview::Overview::new(sources)),
+            Self::Applications => applications::model(sources),
+            Self::Ingress => ingress::model(sources),
+            Self::Webhooks => webhooks::model(sources),
+            Self::Policies => policies::model(sources),
+            Self::Runners => Box::new(runners::Runners::new(sources)),
+            Self::Metrics => metrics::model(sources),
+            Self::Kind(kind) => Box::new(kind::AnyKind::new(sources, kind)),
+        }
+    }
+}
+
+type Opener<T> = Arc<dyn Fn(&Sources) -> Box<T> + Send + Sync>;
+
+#[derive(Clone)]
+pub(crate) enum Link {
+    /// A view, with this row selected.
+    View(ViewId, Option<RowId>),
+    /// An object's details.
+    Details(Kind, Key),
+    /// An object's YAML, at a field.
+    Yaml(Kind, Key, FieldPath),
+    /// A table with this title, on top of the current one.
+    Table(String, Opener<dyn Model>),
+    Sheet(Opener<dyn Sheet>),
+}

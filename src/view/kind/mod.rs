@@ -1,0 +1,112 @@
+//! The table of any kind, with its CRD's printer columns or built-in ones.
+
+mod built_in;
+mod columns;
+pub(super) mod events;
+pub(super) mod health;
+mod json_path;
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use self::columns::Field;
+use super::{Change, Column, Followed, Input, Model, Page, Row, RowId, Sources, Tone};
+use crate::cluster::{Freshness, Kind, Object, Scope, kinds};
+use crate::findings::Health;
+
+pub(super) struct AnyKind {
+    objects: Followed,
+    /// The kind's CRD, which not every user may read and not every kind has.
+    definition: Option<Followed>,
+    /// The version that `fields` are for, since each has its own printer columns.
+    version: String,
+    fields: Vec<Field>,
+}
+
+impl AnyKind {
+    pub(super) fn new(sources: &Sources, kind: &Kind) -> Self {
+        let definition = (!kind.is_built_in()).then(|| {
+            let name = format!("metadata.name={}.{}", kind.plural(), kind.group());
+            sources.following(sources.cluster.watch_fields(&kinds::CRD, &Scope::All, &name))
+        });
+        let known = sources.cluster.discoveries().borrow().clone();
+        let version = known.and_then(|known| Some(known.resolve(kind)?.resource().version().to_owned()));
+        Self {
+            objects: sources.follow(kind),
+            definition,
+            version: version.unwrap_or_default(),
+            fields: built_in::fields(kind),
+        }
+    }
+
+    fn read_definition(&mut self) {
+        let crd = self.definition.as_ref().and_then(|definition| definition.watch.list().pop());
+        let printed = crd.and_then(|crd| columns::of_crd(&crd, &self.version));
+        self.fields = printed.unwrap_or_else(|| built_in::fields(self.objects.watch.kind()));
+        self.objects.replay();
+    }
+
+    fn row(&self, object: Arc<Object>) -> Row {
+        let parsed = object.parse::<Value>();
+        let (health, reason) = match &parsed {
+            Ok(value) => health::judge(&object, value),
+            Err(error) => (Health::Unknown, error.to_string()),
+        };
+        let (value, key) = (parsed.unwrap_or_default(), object.key().clone());
+        let namespace = self.objects.watch.kind().is_namespaced().then(|| key.namespace().to_owned());
+        let cells = namespace.into_iter().chain([key.name().to_owned()]);
+        Row::of(object, health, cells.chain(self.fields.iter().map(|field| field.cell(&value)))).because(reason)
+    }
+}
+
+impl Model for AnyKind {
+    fn columns(&self) -> Vec<Column> {
+        let namespace = self.objects.watch.kind().is_namespaced().then_some(Column::NAMESPACE);
+        namespace
+            .into_iter()
+            .chain([Column::NAME])
+            .chain(self.fields.iter().map(|field| field.column.clone()))
+            .collect()
+    }
+
+    fn update(&mut self, changes: &mut Vec<Change>) {
+        if self.definition.as_mut().is_some_and(Followed::changed) {
+            self.read_definition();
+        }
+        // Rows wait for their columns, so that none is drawn under the wrong titles.
+        if self.definition.as_ref().is_some_and(|definition| definition.input().freshness == Freshness::Loading) {
+            return;
+        }
+        for (key, object) in self.objects.changes() {
+            if let Some(other) = object.as_ref().filter(|object| object.resource().version() != self.version) {
+                other.resource().version().clone_into(&mut self.version);
+                self.read_definition();
+            }
+            changes.push(object.map_or(Change::Remove(RowId::of(key)), |object| Change::Put(self.row(object))));
+        }
+    }
+
+    fn inputs(&self) -> Vec<Input> {
+        vec![self.objects.input()]
+    }
+}
+
+/// The health and the built-in columns, for the details of a kind that no subject explains.
+pub(super) fn write_summary(object: &Object, value: &Value, page: &mut Page) {
+    let (health, reason) = health::judge(object, value);
+    let mut summary = Page::default();
+    if health != Health::Unrated {
+        let line =
+            Page::labelled("Health").and(Tone::Health(health), format_args!("{} {}", health.symbol(), health.word()));
+        summary.push(line.and(Tone::Plain, format_args!("  {reason}")));
+    }
+    for field in built_in::fields(object.resource().kind()).iter().filter(|field| field.column != Column::AGE) {
+        let (first, rest) = field.column.title.split_at(1);
+        summary.field(&format!("{first}{}", rest.to_lowercase()), field.column.show(&field.cell(value)));
+    }
+    if !summary.lines.is_empty() {
+        page.heading("Summary");
+        page.lines.append(&mut summary.lines);
+    }
+}

@@ -1,0 +1,146 @@
+//! What needs attention, gathered from the four subjects and the runnables.
+
+use std::collections::HashMap;
+
+use super::text::count;
+use super::{Change, Column, Emitted, Input, Line, Link, Model, Role, Row, RowId, Sources, Tone, ViewId};
+use crate::cluster::{Freshness, Key};
+use crate::findings::Health;
+
+const SUBJECTS: [ViewId; 5] =
+    [ViewId::Applications, ViewId::Ingress, ViewId::Webhooks, ViewId::Policies, ViewId::Runners];
+
+pub(super) struct Overview {
+    subjects: Vec<Subject>,
+    gaps: Emitted<()>,
+    known_gaps: Vec<(ViewId, Input)>,
+}
+
+struct Subject {
+    view: ViewId,
+    model: Box<dyn Model>,
+    health: HashMap<RowId, Health>,
+    counts: HashMap<Health, usize>,
+}
+
+impl Overview {
+    pub(super) fn new(sources: &Sources) -> Self {
+        let open =
+            |view: ViewId| Subject { model: view.open(sources), view, health: HashMap::new(), counts: HashMap::new() };
+        Self { subjects: SUBJECTS.map(open).into(), gaps: Emitted::default(), known_gaps: Vec::new() }
+    }
+
+    /// What could not be read gets a row too, so that a short list is never mistaken for good news.
+    fn update_gaps(&mut self, changes: &mut Vec<Change>) {
+        let inputs =
+            self.subjects.iter().flat_map(|one| one.model.inputs().into_iter().map(|input| (one.view.clone(), input)));
+        let gaps = inputs.filter(|(_, input)| matches!(input.freshness, Freshness::Forbidden(_) | Freshness::Stopped));
+        let gaps: Vec<_> = gaps.collect();
+        if gaps != self.known_gaps {
+            let rows = gaps.iter().map(|(view, input)| {
+                let id = RowId { key: Key::new("", &input.label), source: u8::MAX, part: Some(view.title().into()) };
+                let caveat = input.caveat().unwrap_or_default();
+                let row = Row::new(id, Health::Unknown, [view.title(), "", &input.label, &caveat]);
+                ranked(row).because(caveat).leading_to(Link::View(view.clone(), None))
+            });
+            self.gaps.replace((), rows.collect(), changes);
+            self.known_gaps = gaps;
+        }
+    }
+}
+
+fn ranked(mut row: Row) -> Row {
+    row.rank = Health::Failing as u32 - row.health as u32;
+    row
+}
+
+impl Subject {
+    fn update(&mut self, changes: &mut Vec<Change>) {
+        let mut own = Vec::new();
+        self.model.update(&mut own);
+        let name = self.model.columns().iter().position(|column| column.role == Role::Name).unwrap_or_default();
+        for change in own {
+            let (id, row) = match change {
+                Change::Put(row) => (row.id.clone(), Some(row)),
+                Change::Remove(id) => (id, None),
+            };
+            let old = match &row {
+                Some(row) => self.health.insert(id.clone(), row.health),
+                None => self.health.remove(&id),
+            };
+            row.as_ref().inspect(|row| *self.counts.entry(row.health).or_default() += 1);
+            old.inspect(|old| *self.counts.entry(*old).or_default() -= 1);
+            match row.filter(|row| self.is_notable(row.health)) {
+                Some(row) => changes.push(Change::Put(self.restate(&row, name))),
+                None if old.is_some_and(|old| self.is_notable(old)) => changes.push(Change::Remove(self.id(&id))),
+                None => {}
+            }
+        }
+    }
+
+    /// A watch that waits for a CRD is no problem, and a stopped one is reported by the view that misses it.
+    fn is_notable(&self, health: Health) -> bool {
+        if self.view == ViewId::Runners { health == Health::Failing } else { health.needs_attention() }
+    }
+
+    fn id(&self, own: &RowId) -> RowId {
+        let part = format!("{} {}", self.view.title(), own.part.as_deref().unwrap_or_default());
+        RowId { part: Some(part.into()), ..own.clone() }
+    }
+
+    fn restate(&self, row: &Row, name: usize) -> Row {
+        let cells = [self.view.title(), row.id.key.namespace(), row.cell(name), row.explanation()];
+        let mut restated = Row::new(self.id(&row.id), row.health, cells).with_findings(row.findings.clone());
+        (restated.object, restated.kind, restated.reason) = (row.object.clone(), row.kind.clone(), row.reason.clone());
+        ranked(restated).leading_to(Link::View(self.view.clone(), Some(row.id.clone())))
+    }
+
+    fn summary(&self) -> Line {
+        let (inputs, total) = (self.model.inputs(), self.health.len());
+        let worst = inputs.iter().map(|input| &input.freshness).filter(|state| !state.is_complete()).max();
+        let absent = !inputs.is_empty() && inputs.iter().all(|input| input.freshness == Freshness::NotInstalled);
+        let amount = if total == 0 && (absent || worst.is_some()) { "–".into() } else { count(total) };
+        let mut line = Line::new(Tone::Strong, format_args!("{:<13}{amount:>7}", self.view.title()));
+        for health in Health::WORST_FIRST {
+            if let Some(number) = self.counts.get(&health).filter(|number| **number > 0) {
+                line = line.and(
+                    Tone::Health(health),
+                    format_args!("  {} {} {}", health.symbol(), count(*number), health.word()),
+                );
+            }
+        }
+        match worst {
+            Some(Freshness::Forbidden(_)) => line.and(Tone::WARNING, "  forbidden"),
+            Some(Freshness::Stale(_)) => line.and(Tone::WARNING, "  stale"),
+            Some(Freshness::Stopped) => line.and(Tone::WARNING, "  stopped"),
+            Some(_) => line.and(Tone::Muted, "  loading…"),
+            None if absent => line.and(Tone::Muted, "  not installed"),
+            None => line,
+        }
+    }
+}
+
+impl Model for Overview {
+    fn columns(&self) -> Vec<Column> {
+        vec![Column::new("VIEW", Role::Extra), Column::NAMESPACE, Column::NAME, Column::new("PROBLEM", Role::Message)]
+    }
+
+    fn update(&mut self, changes: &mut Vec<Change>) {
+        self.subjects.iter_mut().for_each(|subject| subject.update(changes));
+        self.update_gaps(changes);
+    }
+
+    /// The summary names what is not installed, so it is left out here.
+    fn inputs(&self) -> Vec<Input> {
+        let all = self.subjects.iter().flat_map(|subject| subject.model.inputs());
+        all.filter(|input| input.freshness != Freshness::NotInstalled).collect()
+    }
+
+    fn summary(&self) -> Vec<Line> {
+        self.subjects.iter().filter(|subject| subject.view != ViewId::Runners).map(Subject::summary).collect()
+    }
+
+    fn when_empty(&self) -> &'static str {
+        "Nothing needs attention."
+    }
+}

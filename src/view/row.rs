@@ -1,0 +1,156 @@
+//! One line of a table.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::Link;
+use super::text::{age, escape};
+use crate::cluster::{Key, Object};
+use crate::findings::{Finding, Health};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// Hidden when only one namespace is shown.
+    Namespace,
+    /// Cut last when room is short.
+    Name,
+    /// Says the health in the view's own words, and is never cut.
+    State,
+    Text,
+    /// Left out when room is short.
+    Extra,
+    /// Sorted by the number that it starts with.
+    Number,
+    /// Holds [`Row::time`], and shows how long ago that was.
+    Age,
+    /// Takes the room that is left.
+    Message,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Column {
+    pub(crate) title: Cow<'static, str>,
+    pub(crate) role: Role,
+}
+
+impl Column {
+    pub(crate) const NAMESPACE: Self = Self::new("NAMESPACE", Role::Namespace);
+    pub(crate) const NAME: Self = Self::new("NAME", Role::Name);
+    pub(crate) const AGE: Self = Self::new("AGE", Role::Age);
+
+    pub(crate) const fn new(title: &'static str, role: Role) -> Self {
+        Self { title: Cow::Borrowed(title), role }
+    }
+
+    /// A cell of this column as people read it.
+    pub(crate) fn show<'a>(&self, cell: &'a str) -> Cow<'a, str> {
+        match self.role {
+            Role::Age => cell.parse().ok().and_then(|at| Timestamp::from_second(at).ok()).map(age).map(Cow::Owned),
+            _ => None,
+        }
+        .unwrap_or(Cow::Borrowed(cell))
+    }
+}
+
+/// What a row is about. It stays the same while the row's content changes, so the selection can follow it.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct RowId {
+    pub(crate) key: Key,
+    /// Tells apart the kinds in one table.
+    pub(crate) source: u8,
+    /// Tells apart the rows of one object.
+    pub(crate) part: Option<Arc<str>>,
+}
+
+impl RowId {
+    pub(crate) fn of(key: Key) -> Self {
+        Self { key, source: 0, part: None }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Row {
+    pub(crate) id: RowId,
+    /// Unless the operator sorts, rows stand in order of rank and then of id.
+    pub(crate) rank: u32,
+    pub(crate) health: Health,
+    /// What the keys for YAML, edit and delete act on.
+    pub(crate) object: Option<Arc<Object>>,
+    /// The kind, where there is no object to tell it.
+    pub(crate) kind: Option<Arc<str>>,
+    pub(crate) findings: Arc<[Finding]>,
+    /// Why the health is what it is, where no finding says so.
+    pub(crate) reason: Option<Box<str>>,
+    /// Where `Enter` leads, if not to the object's details.
+    pub(crate) link: Option<Box<Link>>,
+    /// The escaped cells, with tabs between them.
+    text: Box<str>,
+}
+
+impl Row {
+    pub(crate) fn new(id: RowId, health: Health, cells: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let mut text = String::with_capacity(128);
+        for cell in cells {
+            text.push_str(&escape(cell.as_ref()));
+            text.push('\t');
+        }
+        text.pop();
+        let (findings, text) = (Arc::default(), text.as_str().into());
+        Self { id, rank: 0, health, object: None, kind: None, findings, reason: None, link: None, text }
+    }
+
+    /// The one row of an object.
+    pub(crate) fn of(object: Arc<Object>, health: Health, cells: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let id = RowId::of(object.key().clone());
+        Self { object: Some(object), ..Self::new(id, health, cells) }
+    }
+
+    /// Adds findings, and lets the gravest worsen the health.
+    pub(crate) fn with_findings(self, findings: Arc<[Finding]>) -> Self {
+        let health = findings.iter().map(|finding| finding.severity.health()).fold(self.health, Health::max);
+        Self { findings, health, ..self }
+    }
+
+    pub(crate) fn because(self, reason: impl Into<Box<str>>) -> Self {
+        Self { reason: Some(reason.into()).filter(|reason| !reason.is_empty()), ..self }
+    }
+
+    pub(crate) fn leading_to(self, link: Link) -> Self {
+        Self { link: Some(Box::new(link)), ..self }
+    }
+
+    /// The cell for an [`Role::Age`] column.
+    pub(crate) fn time(at: Option<Timestamp>) -> String {
+        at.map(|at| at.as_second().to_string()).unwrap_or_default()
+    }
+
+    pub(crate) fn cells(&self) -> impl Iterator<Item = &str> {
+        self.text.split('\t')
+    }
+
+    pub(crate) fn cell(&self, column: usize) -> &str {
+        self.cells().nth(column).unwrap_or_default()
+    }
+
+    pub(super) fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub(crate) fn kind(&self) -> &str {
+        self.kind.as_deref().or(self.object.as_ref().map(|object| object.resource().kind().name())).unwrap_or_default()
+    }
+
+    /// The one sentence that best explains the health.
+    pub(crate) fn explanation(&self) -> &str {
+        let worst = Finding::worst(&self.findings);
+        let decisive = worst.filter(|finding| self.reason.is_none() || finding.severity.health() >= self.health);
+        decisive.map(|finding| finding.message.as_str()).or(self.reason.as_deref()).unwrap_or_default()
+    }
+
+    pub(super) fn looks_like(&self, other: &Self) -> bool {
+        (self.rank, self.health, &self.text, &self.reason, &self.findings)
+            == (other.rank, other.health, &other.text, &other.reason, &other.findings)
+    }
+}

@@ -1,0 +1,125 @@
+//! Every runnable of the process, and the page about one.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use jiff::tz::TimeZone;
+use tokio::sync::watch;
+
+use super::text::{age, count};
+use super::{Change, Column, Emitted, Input, Line, Link, Model, Page, Role, Row, RowId, Sheet, Sources, Tone};
+use crate::cluster::Key;
+use crate::findings::Health;
+use crate::runner::{DynamicRunner, State, Status};
+
+/// Work is counted without a signal, so it is looked at this often.
+const RECOUNT: Duration = Duration::from_millis(900);
+
+pub(super) struct Runners {
+    runner: DynamicRunner,
+    changes: watch::Receiver<()>,
+    read: Option<Instant>,
+    emitted: Emitted<()>,
+}
+
+impl Runners {
+    pub(super) fn new(sources: &Sources) -> Self {
+        let runner = sources.cluster.runner().clone();
+        Self { changes: runner.changes(), runner, read: None, emitted: Emitted::default() }
+    }
+}
+
+/// The id of a runnable's row. Its key's name is the runnable's.
+pub(crate) fn row_id(name: &str) -> RowId {
+    RowId::of(Key::new("", name))
+}
+
+impl Model for Runners {
+    fn columns(&self) -> Vec<Column> {
+        vec![
+            Column::NAME,
+            Column::new("STATE", Role::State),
+            Column::new("SCOPE", Role::Extra),
+            Column::new("UPTIME", Role::Age),
+            Column::new("RESTARTS", Role::Number),
+            Column::new("WORK", Role::Number),
+            Column::new("DETAIL", Role::Message),
+            Column::new("LAST ERROR", Role::Message),
+        ]
+    }
+
+    fn update(&mut self, changes: &mut Vec<Change>) {
+        if self.changes.has_changed().unwrap_or(false) || self.read.is_none_or(|read| read.elapsed() > RECOUNT) {
+            self.changes.mark_unchanged();
+            self.read = Some(Instant::now());
+            self.emitted.replace((), self.runner.statuses().into_iter().map(row).collect(), changes);
+        }
+    }
+
+    fn inputs(&self) -> Vec<Input> {
+        Vec::new()
+    }
+}
+
+fn health(state: State) -> Health {
+    match state {
+        State::Running => Health::Ok,
+        State::Waiting | State::Stopping => Health::Progressing,
+        State::Stopped => Health::Suspended,
+        State::Failed => Health::Failing,
+    }
+}
+
+fn doing(status: &Status) -> String {
+    let progress =
+        status.progress.map(|(done, total)| format!("{} of {}", count(done as usize), count(total as usize)));
+    Vec::from_iter(progress.into_iter().chain(status.detail.clone())).join(", ")
+}
+
+fn started(status: &Status) -> Option<jiff::Timestamp> {
+    status.since.filter(|_| !matches!(status.state, State::Stopped | State::Failed))
+}
+
+fn row(status: Status) -> Row {
+    let narrowed = status.name.split_once('@').filter(|_| status.name.starts_with("watch:"));
+    let (name, scope) = narrowed.unwrap_or((&status.name, ""));
+    let (doing, error) = (doing(&status), status.last_error.as_deref().unwrap_or_default());
+    let (restarts, work) = (status.restarts.to_string(), count(status.work as usize));
+    let cells = [name, &status.state.to_string(), scope, &Row::time(started(&status)), &restarts, &work, &doing, error];
+    let name = status.name.clone();
+    let log = move |sources: &Sources| -> Box<dyn Sheet> {
+        Box::new(Log { runner: sources.cluster.runner().clone(), name: name.clone() })
+    };
+    let mut row = Row::new(row_id(&status.name), health(status.state), cells).leading_to(Link::Sheet(Arc::new(log)));
+    // The watches come and go by themselves, so they stand below what the operator runs.
+    (row.kind, row.rank) = (Some("Runnable".into()), status.name.starts_with("watch:").into());
+    row.because(if status.state == State::Failed || doing.is_empty() { error } else { &doing })
+}
+
+/// A runnable's state and log.
+pub(crate) struct Log {
+    runner: DynamicRunner,
+    pub(crate) name: String,
+}
+
+impl Sheet for Log {
+    fn refresh(&mut self) -> Option<Page> {
+        let mut page = Page { grows: true, ..Page::titled(format_args!("Runnable {}", self.name)) };
+        let Some(status) = self.runner.status(&self.name) else {
+            page.caveat = Some("removed".into());
+            return Some(page);
+        };
+        page.push(Page::labelled("State").and(Tone::Health(health(status.state)), status.state));
+        page.field("Doing", doing(&status));
+        page.field("Uptime", started(&status).map(age).unwrap_or_default());
+        page.field("Restarts", status.restarts);
+        page.field("Work done", count(status.work as usize));
+        page.field("Last error", status.last_error.unwrap_or_default());
+        page.heading("Log");
+        for line in self.runner.log(&self.name) {
+            let at = line.at.to_zoned(TimeZone::system()).strftime("  %H:%M:%S  ").to_string();
+            page.push(Line::new(Tone::Muted, at).hanging().and(Tone::Plain, line.text));
+        }
+        Some(page)
+    }
+}

@@ -1,0 +1,294 @@
+//! A view's rows, kept sorted and filtered one change at a time.
+
+use std::cmp::Ordering;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::{Change, Column, Filter, Input, Line, Model, Role, Row, RowId};
+use crate::cluster::Freshness;
+use crate::findings::Health;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum SortKey {
+    /// The model's own order.
+    #[default]
+    Natural,
+    /// The worst first.
+    Health,
+    Column(usize),
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Sort {
+    pub(crate) key: SortKey,
+    pub(crate) reversed: bool,
+}
+
+pub(crate) struct Table {
+    model: Box<dyn Model>,
+    columns: Vec<Column>,
+    inputs: Vec<Input>,
+    summary: Vec<Line>,
+    sort: Sort,
+    filter: Filter,
+    by_id: HashMap<RowId, Arc<Row>, foldhash::fast::RandomState>,
+    /// Both in the order of `sort`, so that a new filter needs no sorting and a change only a search.
+    all: Vec<Arc<Row>>,
+    shown: Vec<Arc<Row>>,
+    counts: HashMap<Health, usize>,
+}
+
+impl Table {
+    pub(crate) fn new(model: Box<dyn Model>) -> Self {
+        Self {
+            columns: model.columns(),
+            inputs: model.inputs(),
+            summary: model.summary(),
+            model,
+            sort: Sort::default(),
+            filter: Filter::default(),
+            by_id: HashMap::default(),
+            all: Vec::new(),
+            shown: Vec::new(),
+            counts: HashMap::new(),
+        }
+    }
+
+    /// Takes the model's next changes, and returns whether anything looks different.
+    pub(crate) fn update(&mut self) -> bool {
+        let mut changes = Vec::new();
+        self.model.update(&mut changes);
+        let mut differs = false;
+        let columns = self.model.columns();
+        if columns != self.columns {
+            (self.columns, differs) = (columns, true);
+            self.set_sort(Sort::default());
+        }
+        for change in changes {
+            differs |= match change {
+                Change::Put(row) => self.put(Arc::new(row)),
+                Change::Remove(id) => self.remove(&id),
+            };
+        }
+        let (inputs, summary) = (self.model.inputs(), self.model.summary());
+        differs |= inputs != self.inputs || summary != self.summary;
+        (self.inputs, self.summary) = (inputs, summary);
+        differs
+    }
+
+    fn put(&mut self, row: Arc<Row>) -> bool {
+        let (old, admitted) = (self.by_id.insert(row.id.clone(), Arc::clone(&row)), self.admits(&row));
+        let order = Order::new(self.sort, &self.columns);
+        order.swap(&mut self.all, old.as_deref(), Some(&row));
+        let was_shown = order.swap(&mut self.shown, old.as_deref(), Some(&row).filter(|_| admitted));
+        self.count(old.as_deref(), Some(&row));
+        was_shown != admitted || !old.is_some_and(|old| old.looks_like(&row))
+    }
+
+    fn remove(&mut self, id: &RowId) -> bool {
+        let old = self.by_id.remove(id);
+        let order = Order::new(self.sort, &self.columns);
+        order.swap(&mut self.all, old.as_deref(), None);
+        order.swap(&mut self.shown, old.as_deref(), None);
+        self.count(old.as_deref(), None);
+        old.is_some()
+    }
+
+    fn count(&mut self, gone: Option<&Row>, come: Option<&Row>) {
+        come.inspect(|row| *self.counts.entry(row.health).or_default() += 1);
+        gone.inspect(|row| *self.counts.entry(row.health).or_default() -= 1);
+    }
+
+    fn admits(&self, row: &Row) -> bool {
+        // An age's cell holds a time stamp, whose digits nobody sees.
+        let in_age = |at: usize| {
+            let column = row.text().as_bytes()[..at].iter().filter(|byte| **byte == b'\t').count();
+            self.columns.get(column).is_some_and(|column| column.role == Role::Age)
+        };
+        self.filter.admits(row, |word| word.find_iter(row.text()).any(|found| !in_age(found.start())))
+    }
+
+    pub(crate) fn set_filter(&mut self, filter: Filter) {
+        self.filter = filter;
+        self.shown = self.all.iter().filter(|row| self.admits(row)).cloned().collect();
+    }
+
+    pub(crate) fn set_sort(&mut self, sort: Sort) {
+        self.sort = sort;
+        let order = Order::new(sort, &self.columns);
+        order.sort(&mut self.all);
+        self.set_filter(self.filter.clone());
+    }
+
+    pub(crate) fn sort(&self) -> Sort {
+        self.sort
+    }
+
+    pub(crate) fn columns(&self) -> &[Column] {
+        &self.columns
+    }
+
+    pub(crate) fn inputs(&self) -> &[Input] {
+        &self.inputs
+    }
+
+    pub(crate) fn is_loading(&self) -> bool {
+        self.inputs.iter().any(|input| input.freshness == Freshness::Loading)
+    }
+
+    pub(crate) fn summary(&self) -> &[Line] {
+        &self.summary
+    }
+
+    pub(crate) fn when_empty(&self) -> &'static str {
+        self.model.when_empty()
+    }
+
+    /// The rows that pass the filter.
+    pub(crate) fn rows(&self) -> &[Arc<Row>] {
+        &self.shown
+    }
+
+    pub(crate) fn total(&self) -> usize {
+        self.all.len()
+    }
+
+    pub(crate) fn count_of(&self, health: Health) -> usize {
+        self.counts.get(&health).copied().unwrap_or_default()
+    }
+
+    pub(crate) fn position(&self, id: &RowId) -> Option<usize> {
+        Order::new(self.sort, &self.columns).search(&self.shown, self.by_id.get(id)?).ok()
+    }
+}
+
+/// A total order on rows.
+struct Order {
+    sort: Sort,
+    role: Option<Role>,
+}
+
+/// The part of a row that the operator's choice of order looks at.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Value<'a>(Option<i64>, &'a str);
+
+impl Order {
+    fn new(sort: Sort, columns: &[Column]) -> Self {
+        let column = if let SortKey::Column(at) = sort.key { columns.get(at) } else { None };
+        Self { sort, role: column.map(|column| column.role) }
+    }
+
+    fn value<'a>(&self, row: &'a Row) -> Value<'a> {
+        let cell = match self.sort.key {
+            SortKey::Natural => return Value(None, ""),
+            SortKey::Health => return Value(Some(-(row.health as i64)), ""),
+            SortKey::Column(at) => row.cell(at),
+        };
+        let number = || {
+            let digits = cell.split(|character: char| !character.is_ascii_digit() && !".,-".contains(character));
+            digits.take(1).find_map(|digits| digits.replace(',', "").parse::<f64>().ok())
+        };
+        match self.role {
+            Some(Role::Number) => Value(number().map(|number| (number * 1000.0) as i64), cell),
+            Some(Role::Age) => Value(cell.parse::<i64>().ok().map(i64::saturating_neg), ""),
+            _ => Value(None, cell),
+        }
+    }
+
+    fn compare(&self, (a, first): (&Value, &Row), (b, second): (&Value, &Row)) -> Ordering {
+        let order = a.cmp(b).then_with(|| (first.rank, &first.id).cmp(&(second.rank, &second.id)));
+        if self.sort.reversed { order.reverse() } else { order }
+    }
+
+    fn sort(&self, rows: &mut Vec<Arc<Row>>) {
+        let mut keyed: Vec<_> = rows.iter().map(|row| (self.value(row), row)).collect();
+        keyed.sort_by(|(a, first), (b, second)| self.compare((a, first), (b, second)));
+        *rows = keyed.into_iter().map(|(_, row)| Arc::clone(row)).collect();
+    }
+
+    fn search(&self, rows: &[Arc<Row>], row: &Row) -> Result<usize, usize> {
+        let value = self.value(row);
+        rows.binary_search_by(|other| self.compare((&self.value(other), other), (&value, row)))
+    }
+
+    /// Takes `old` out and puts `new` in, moving only the rows between them. Returns whether `old` was there.
+    fn swap(&self, rows: &mut Vec<Arc<Row>>, old: Option<&Row>, new: Option<&Arc<Row>>) -> bool {
+        let from = old.and_then(|old| self.search(rows, old).ok());
+        let to = new.map(|new| (self.search(rows, new).unwrap_or_else(|at| at), Arc::clone(new)));
+        match (from, to) {
+            (Some(from), Some((to, new))) => {
+                rows[from] = new;
+                if to > from { rows[from..to].rotate_left(1) } else { rows[to..=from].rotate_right(1) }
+            }
+            (Some(from), None) => drop(rows.remove(from)),
+            (None, Some((to, new))) => rows.insert(to, new),
+            (None, None) => {}
+        }
+        from.is_some()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cluster::Key;
+
+    struct Fixed;
+
+    impl Model for Fixed {
+        fn columns(&self) -> Vec<Column> {
+            vec![Column::NAME, Column::new("N", Role::Number), Column::AGE]
+        }
+
+        fn update(&mut self, _: &mut Vec<Change>) {}
+
+        fn inputs(&self) -> Vec<Input> {
+            Vec::new()
+        }
+    }
+
+    fn row(name: &str, number: u32) -> Arc<Row> {
+        let health = if number.is_multiple_of(3) { Health::Failing } else { Health::Ok };
+        Arc::new(Row::new(RowId::of(Key::new("", name)), health, [name, &number.to_string(), "1777"]))
+    }
+
+    fn names(table: &Table) -> Vec<String> {
+        table.rows().iter().map(|row| row.text().to_owned()).collect()
+    }
+
+    #[test]
+    fn changes_one_at_a_time_give_what_sorting_and_filtering_afresh_gives() {
+        let mut random = fastrand::Rng::with_seed(7);
+        for key in [SortKey::Natural, SortKey::Health, SortKey::Column(0), SortKey::Column(1)] {
+            let mut table = Table::new(Box::new(Fixed));
+            table.set_filter(Filter::parse("!2").unwrap());
+            table.set_sort(Sort { key, reversed: random.bool() });
+            for _ in 0..2000 {
+                let row = row(&format!("r{}", random.u32(..60)), random.u32(..40));
+                if random.u8(..4) == 0 {
+                    table.remove(&row.id)
+                } else {
+                    table.put(row)
+                };
+            }
+            let stepwise = names(&table);
+            table.all = table.by_id.values().cloned().collect();
+            table.set_sort(table.sort());
+            assert!(stepwise.len() > 5);
+            assert_eq!(stepwise, names(&table), "{key:?}");
+            assert_eq!(table.count_of(Health::Ok) + table.count_of(Health::Failing), table.total());
+        }
+    }
+
+    #[test]
+    fn numbers_sort_by_value_and_hidden_time_stamps_match_no_filter() {
+        let mut table = Table::new(Box::new(Fixed));
+        for row in [row("a", 100), row("b", 9), row("c", 77)] {
+            table.put(row);
+        }
+        table.set_sort(Sort { key: SortKey::Column(1), reversed: false });
+        assert_eq!(Vec::from_iter(table.rows().iter().map(|row| row.cell(0))), ["b", "c", "a"]);
+        table.set_filter(Filter::parse("77").unwrap());
+        assert_eq!(names(&table), ["c\t77\t1777"]);
+    }
+}

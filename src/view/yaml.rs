@@ -1,0 +1,109 @@
+//! An object as YAML, following its changes.
+
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde_json::Value;
+
+use super::details::caveat;
+use super::{Fetch, Followed, Line, Page, Sheet, Sources, Tone};
+use crate::cluster::{Error, Key, Kind, Object, kinds, secret};
+use crate::manifest::{self, FieldPath};
+
+pub(crate) struct Yaml {
+    sources: Sources,
+    key: Key,
+    field: Option<FieldPath>,
+    objects: Followed,
+    object: Option<Arc<Object>>,
+    /// The store has no Secret's values, so they are fetched for as long as the page is open.
+    secret: Option<Fetch<Result<Option<Value>, Error>>>,
+    revealed: bool,
+    /// What the page last showed: its caveat, whether the Secret had come, and whether it was revealed.
+    shown: Option<(Option<String>, bool, bool)>,
+}
+
+impl Yaml {
+    pub(crate) fn new(sources: &Sources, kind: &Kind, key: &Key, field: Option<FieldPath>) -> Self {
+        let (objects, key) = (sources.follow_in(kind, key.namespace()), key.clone());
+        Self { sources: sources.clone(), key, field, objects, object: None, secret: None, revealed: false, shown: None }
+    }
+
+    pub(crate) fn is_secret(&self) -> bool {
+        *self.objects.watch.kind() == kinds::SECRET
+    }
+
+    pub(crate) fn toggle_revealed(&mut self) {
+        self.revealed = !self.revealed;
+    }
+
+    fn take_up(&mut self, object: Arc<Object>) {
+        if self.is_secret() {
+            let (cluster, object) = (self.sources.cluster.clone(), Arc::clone(&object));
+            self.secret = Some(self.sources.fetch(async move { cluster.get(object.resource(), object.key()).await }));
+        }
+        (self.object, self.shown) = (Some(object), None);
+    }
+
+    fn value(&self, page: &mut Page) -> Option<Value> {
+        match self.secret.as_ref().map(Fetch::outcome) {
+            Some(Some(Ok(Some(whole)))) => {
+                let mut whole = whole.clone();
+                whole.get_mut("metadata")?.as_object_mut()?.remove("managedFields");
+                if self.revealed {
+                    decode(&mut whole)
+                } else {
+                    secret::mask(&mut whole)
+                }
+                page.title.push_str(if self.revealed { " · values revealed" } else { " · values masked" });
+                return Some(whole);
+            }
+            Some(Some(Err(error))) if error.is_forbidden() => page.caveat = Some(format!("forbidden: {error}")),
+            Some(Some(Err(error))) => page.caveat = Some(format!("the values could not be read: {error}")),
+            _ => {}
+        }
+        let value = self.object.as_ref()?.parse();
+        value.inspect_err(|error| page.caveat = Some(error.to_string())).ok()
+    }
+}
+
+/// Moves the values that are text to `stringData`, where they mean the same and can be read.
+fn decode(secret: &mut Value) {
+    let Some(fields) = secret.as_object_mut() else { return };
+    let Some(Value::Object(data)) = fields.remove("data") else { return };
+    for (name, encoded) in data {
+        let text = encoded.as_str().and_then(|encoded| String::from_utf8(STANDARD.decode(encoded).ok()?).ok());
+        let (field, value) = text.map_or(("data", encoded), |text| ("stringData", text.into()));
+        fields.entry(field).or_insert(Value::Null)[name] = value;
+    }
+}
+
+impl Sheet for Yaml {
+    fn refresh(&mut self) -> Option<Page> {
+        self.objects.changed();
+        if let Some(now) = self.object().filter(|now| self.object.as_ref().is_none_or(|old| !Arc::ptr_eq(old, now))) {
+            self.take_up(now);
+        }
+        let fetched = self.secret.as_ref().and_then(Fetch::outcome).is_some();
+        let state = (caveat(&self.objects, &self.key), fetched, self.revealed);
+        if self.shown.replace(state.clone()).as_ref() == Some(&state) {
+            return None;
+        }
+        let mut page = Page::titled(format_args!("{} {} · YAML", self.objects.watch.kind().name(), self.key));
+        page.caveat = state.0;
+        if let Some(value) = self.value(&mut page) {
+            let text = manifest::to_yaml(&value);
+            page.lines = text.split_terminator('\n').map(|line| Line::new(Tone::Plain, line)).collect();
+            page.focus = self.field.take().and_then(|field| {
+                Some(manifest::read(text.as_bytes()).ok()?.first()?.locate(&field).line.saturating_sub(1))
+            });
+            page.yaml = Some(text);
+        }
+        Some(page)
+    }
+
+    fn object(&self) -> Option<Arc<Object>> {
+        self.objects.watch.get(&self.key)
+    }
+}
