@@ -1,10 +1,16 @@
 //! The command line: one file per subcommand.
 
+mod admit;
+mod check;
 mod connection;
 mod console;
 mod get;
+mod install;
+mod manifest;
 mod output;
 mod policy;
+mod route;
+mod run;
 mod sandbox;
 
 use std::process::ExitCode;
@@ -34,6 +40,18 @@ struct Cli {
 enum Command {
     /// Print a view's rows, once they are complete
     Get(get::Args),
+    /// Show which Ingress rule a URL meets, and which lose
+    Route(route::Args),
+    /// Show which webhooks an object meets, in call order
+    Admit(admit::Args),
+    /// Check manifests as the editor does; exit 1 if one would be refused
+    Check(check::Args),
+    /// Run runnables without a terminal, for a pod or a service
+    Run(run::Args),
+    /// Print the objects that run these runnables in a cluster
+    Install(install::Args),
+    /// Validate an app manifest, or print its CRDs or roles
+    Manifest(manifest::Args),
     /// Apply, test and validate Kyverno and Kubernetes policies
     Policy(policy::Args),
     /// Run a local control plane with samples, and print the path of its kubeconfig
@@ -86,6 +104,12 @@ fn run(Cli { command, console, connection }: Cli) -> Result<ExitCode> {
     let Some(command) = command else { return console::run(console, &connection) };
     match command {
         Command::Get(args) => get::run(args, connection),
+        Command::Route(args) => route::run(args, connection),
+        Command::Admit(args) => admit::run(args, connection),
+        Command::Check(args) => check::run(args, connection),
+        Command::Run(args) => run::run(args, connection),
+        Command::Install(args) => install::run(args, connection),
+        Command::Manifest(args) => manifest::run(args, connection),
         Command::Policy(args) => policy::run(args),
         Command::Sandbox(args) => sandbox::run(args),
         Command::Completions { shell } => {

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::discoverer::Discoverer;
@@ -12,7 +13,7 @@ use super::kind::with_query;
 use super::list::ListMeta;
 use super::transport::{Reply, Transport};
 use super::watch::{Registry, Target};
-use super::{Discovery, Error, Key, Kind, Options, ResourceType, Scope, Watch, Writer};
+use super::{Discovery, Error, Key, Kind, Options, ResourceType, Scope, Watch, Write, Writer};
 use crate::runner::DynamicRunner;
 
 /// A connection to one context. Clones share it.
@@ -189,6 +190,19 @@ impl Cluster {
                 return Ok(all);
             }
         }
+    }
+
+    /// Asks a question by creating a TokenReview or an access review. The server stores nothing, so it is no write.
+    pub(crate) async fn review<K>(&self, question: &K) -> Result<K, Error>
+    where
+        K: kube::Resource<DynamicType = (), Scope: 'static> + Serialize + DeserializeOwned,
+    {
+        let resource = ResourceType::of::<K>();
+        if !["authentication.k8s.io", "authorization.k8s.io"].contains(&resource.kind().group()) {
+            return Err(Error::Unreadable(format!("{} is not a review", resource.kind().name())));
+        }
+        let request = Write::create(&resource, serde_json::to_value(question)?).request("", false)?;
+        self.0.transport.send(&request, Duration::from_secs(10)).await?.json().await
     }
 
     /// A GET of any path. The caller vouches for the path; `patience` is the longest silence.

@@ -77,7 +77,7 @@ impl Action {
 }
 
 pub(super) struct Journal {
-    folder: PathBuf,
+    pub(super) folder: PathBuf,
 }
 
 impl Journal {

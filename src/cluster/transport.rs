@@ -63,6 +63,12 @@ impl Transport {
         Ok(Self { config, plugin, link: Mutex::new(Link { client, ..Link::default() }) })
     }
 
+    /// The configuration as it is used now: with the plugin's current credentials in the plugin's place.
+    pub(super) async fn config(&self) -> Result<Config, Error> {
+        self.client().await?;
+        Ok(self.link.lock().await.signed_in.as_ref().map_or(&self.config, |(config, _)| config).clone())
+    }
+
     pub(super) fn may_prompt(&self) -> bool {
         self.plugin.as_ref().is_some_and(|plugin| plugin.interactive_mode != Some(ExecInteractiveMode::Never))
     }

@@ -16,9 +16,9 @@ use super::{Cluster, Error, Fence, Write, Written};
 /// A write is never sent twice unless the server said that the first had no effect.
 #[derive(Clone)]
 pub struct Writer {
-    cluster: Cluster,
+    pub(super) cluster: Cluster,
     /// The runnable, or nothing for the operator.
-    actor: Option<Arc<str>>,
+    pub(super) actor: Option<Arc<str>>,
     fence: Option<Fence>,
 }
 

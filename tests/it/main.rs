@@ -2,11 +2,21 @@
 
 mod support;
 
+mod admission;
+mod applications;
 mod cluster;
 mod console;
 mod controller;
+mod delivery;
 mod edit;
+mod faults;
+mod headless;
+mod ingress;
 mod manifest;
+mod metrics;
+mod operator;
 mod policy_cel;
 mod policy_cli;
+mod policy_live;
+mod preflight;
 mod sandbox;
