@@ -15,6 +15,7 @@ mod model;
 mod overview;
 mod page;
 pub(crate) mod policies;
+pub(crate) mod routes;
 mod row;
 pub(crate) mod runners;
 mod sources;

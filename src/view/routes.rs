@@ -1,0 +1,1 @@
+//! The custom routes of an object.
