@@ -1,10 +1,12 @@
 //! The Ingress view.
 
-use super::{Facet, Model, Sources, kind};
-use crate::cluster::{Key, Kind, kinds};
+mod rows;
+
+use super::{Facet, Model, Sources};
+use crate::cluster::{Key, Kind};
 
 pub(super) fn model(sources: &Sources) -> Box<dyn Model> {
-    Box::new(kind::AnyKind::new(sources, &kinds::INGRESS))
+    Box::new(rows::Rows::new(sources))
 }
 
 pub(super) fn facet(_: &Sources, _: &Kind, _: &Key) -> Option<Box<dyn Facet>> {
