@@ -1,0 +1,277 @@
+//! Unfinished edits, kept until they are applied or discarded.
+//!
+//! A draft is the file `OBJECT.EDIT.json`, and the console that works on it holds a lock on `OBJECT.EDIT.lock`. Two
+//! consoles therefore never write one file, and the lock of a killed one falls away by itself.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::preflight::Base;
+
+const VERSION: u32 = 1;
+
+/// An unfinished edit.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Draft {
+    pub saved: Timestamp,
+    /// What the text was made from. Without it, others' later changes would look like the operator's.
+    pub base: Option<Base>,
+    pub text: String,
+    /// The cursor's byte.
+    pub cursor: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored<T> {
+    version: u32,
+    #[serde(flatten)]
+    draft: T,
+}
+
+/// Where a draft is.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Kept {
+    OnDisk,
+    /// In memory, because it holds a Secret.
+    Secret,
+    /// In memory, because the disk failed for this reason.
+    InMemory(String),
+}
+
+/// The drafts that are not on disk.
+#[derive(Default)]
+pub(super) struct Memory(Mutex<HashMap<String, Draft>>);
+
+/// The drafts that one console can reach.
+#[derive(Clone)]
+pub(super) struct Drafts {
+    folder: Option<PathBuf>,
+    memory: Arc<Memory>,
+}
+
+/// One edit's exclusive place among the drafts.
+pub(super) struct Slot {
+    drafts: Drafts,
+    object: String,
+    file: Option<Locked>,
+    /// Whether the object's draft in memory is this edit's.
+    in_memory: bool,
+}
+
+/// What earlier edits of an object have left.
+pub(super) struct Found {
+    pub slot: Slot,
+    pub draft: Option<Draft>,
+    /// What the operator should know of drafts that cannot be offered.
+    pub notes: Vec<String>,
+}
+
+impl Drafts {
+    /// Drafts in `folder`, which is made when the first one is saved.
+    pub(super) fn new(folder: Option<PathBuf>, memory: Arc<Memory>) -> Self {
+        Self { folder, memory }
+    }
+
+    /// An empty slot for the object that `identity` names.
+    pub(super) fn fresh(&self, identity: &str) -> Slot {
+        let object = Sha256::digest(identity)[..12].iter().map(|byte| format!("{byte:02x}")).collect();
+        Slot { drafts: self.clone(), object, file: None, in_memory: false }
+    }
+
+    /// Takes over the object's newest draft that no other console is working on.
+    pub(super) fn find(&self, identity: &str) -> Found {
+        let slot = self.fresh(identity);
+        let mut found = Found { draft: None, notes: Vec::new(), slot };
+        for path in self.files(&found.slot.object) {
+            match Locked::take(path).and_then(|file| Ok((file.read()?, file))) {
+                Ok((draft, file)) => {
+                    (found.draft, found.slot.file) = (Some(draft), Some(file));
+                    break;
+                }
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                    found.notes.push("another console is editing this object too".into());
+                }
+                Err(error) => found.notes.push(error.to_string()),
+            }
+        }
+        // A draft in memory is there because it could not replace the one on disk.
+        found.draft = self.memory.0.lock().get(&found.slot.object).cloned().or(found.draft);
+        found.slot.in_memory = true;
+        found
+    }
+
+    /// The object's draft files, newest first.
+    fn files(&self, object: &str) -> Vec<PathBuf> {
+        let entries = self.folder.iter().flat_map(fs::read_dir).flatten().flatten();
+        let is_draft = |name: &str| name.starts_with(object) && name.ends_with(".json");
+        let mut files: Vec<_> = entries.filter(|entry| entry.file_name().to_str().is_some_and(is_draft)).collect();
+        files.sort_by_cached_key(|entry| std::cmp::Reverse(entry.metadata().and_then(|file| file.modified()).ok()));
+        files.iter().map(fs::DirEntry::path).collect()
+    }
+}
+
+impl Slot {
+    /// Keeps a draft in place of the last one: on disk, unless it holds a Secret or the disk fails.
+    pub(super) fn save(&mut self, draft: Draft, secret: bool) -> Kept {
+        let kept = match secret {
+            true => Kept::Secret,
+            false => self.write(&draft).map_or_else(|error| Kept::InMemory(error.to_string()), |()| Kept::OnDisk),
+        };
+        self.clear_memory();
+        if kept != Kept::OnDisk {
+            self.in_memory = true;
+            self.drafts.memory.0.lock().insert(self.object.clone(), draft);
+        }
+        kept
+    }
+
+    /// Forgets the draft.
+    pub(super) fn clear(&mut self) {
+        self.clear_memory();
+        if let Some(Err(error)) = self.file.take().map(|file| fs::remove_file(&file.path)) {
+            tracing::debug!(%error, "cannot remove a draft");
+        }
+    }
+
+    fn clear_memory(&mut self) {
+        if std::mem::take(&mut self.in_memory) {
+            self.drafts.memory.0.lock().remove(&self.object);
+        }
+    }
+
+    fn write(&mut self, draft: &Draft) -> io::Result<()> {
+        let folder = self.drafts.folder.as_ref().ok_or_else(|| io::Error::other("there is no state folder"))?;
+        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        let file = match &self.file {
+            Some(file) => file,
+            None => {
+                self.file.insert(Locked::take(folder.join(format!("{}.{:016x}.json", self.object, fastrand::u64(..))))?)
+            }
+        };
+        // Renamed into place, so that a process killed halfway leaves the previous draft whole.
+        let partial = file.path.with_extension("partial");
+        let bytes = serde_json::to_vec(&Stored { version: VERSION, draft })?;
+        private(&partial)?.write_all(&bytes).and_then(|()| fs::rename(&partial, &file.path)).inspect_err(|_| {
+            fs::remove_file(&partial).ok();
+        })
+    }
+}
+
+/// A draft file that no other console touches while this lives.
+struct Locked {
+    path: PathBuf,
+    lock: File,
+}
+
+impl Locked {
+    fn take(path: PathBuf) -> io::Result<Self> {
+        let lock = private(&path.with_extension("lock"))?;
+        lock.try_lock()?;
+        Ok(Self { path, lock })
+    }
+
+    fn read(&self) -> io::Result<Draft> {
+        #[derive(Deserialize)]
+        struct Anything {}
+        let bytes = fs::read(&self.path)?;
+        if serde_json::from_slice(&bytes).is_ok_and(|stored: Stored<Anything>| stored.version > VERSION) {
+            return Err(io::Error::other(format!("a newer version wrote the draft {}", self.path.display())));
+        }
+        serde_json::from_slice(&bytes).map(|stored: Stored<Draft>| stored.draft).or_else(|_| {
+            let aside = self.path.with_extension("damaged");
+            fs::rename(&self.path, &aside)?;
+            Err(io::Error::other(format!("a damaged draft was set aside as {}", aside.display())))
+        })
+    }
+}
+
+impl Drop for Locked {
+    fn drop(&mut self) {
+        if !self.path.exists() {
+            fs::remove_file(self.path.with_extension("lock")).ok();
+        }
+        // Closing alone would leave it locked while a child process is between fork and exec.
+        self.lock.unlock().ok();
+    }
+}
+
+fn private(path: &Path) -> io::Result<File> {
+    File::options().write(true).create(true).truncate(true).mode(0o600).open(path)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const WEB: &str = "web";
+
+    fn draft(text: &str) -> Draft {
+        let base = Base { uid: "u".into(), object: serde_json::json!({ "big": i64::MAX, "small": 0.1 }) };
+        Draft { saved: Timestamp::UNIX_EPOCH, base: Some(base), text: text.into(), cursor: 1 }
+    }
+
+    fn console(folder: &Path) -> Drafts {
+        Drafts::new(Some(folder.join("drafts")), Arc::default())
+    }
+
+    #[test]
+    fn a_draft_is_found_for_its_own_object_until_it_is_cleared_and_then_leaves_no_file() {
+        let home = tempfile::tempdir().unwrap();
+        assert_eq!(console(home.path()).fresh(WEB).save(draft("a"), false), Kept::OnDisk);
+        assert_eq!(console(home.path()).find("other").draft, None);
+        let mut found = console(home.path()).find(WEB);
+        assert_eq!(found.draft, Some(draft("a")));
+        found.slot.clear();
+        assert_eq!(fs::read_dir(home.path().join("drafts")).unwrap().count(), 0);
+    }
+
+    #[test]
+    fn two_consoles_keep_a_draft_each() {
+        let home = tempfile::tempdir().unwrap();
+        let mut first = console(home.path()).fresh(WEB);
+        first.save(draft("first"), false);
+        let mut second = console(home.path()).find(WEB);
+        assert_eq!((&second.draft, second.notes.len()), (&None, 1));
+        second.slot.save(draft("second"), false);
+        second.slot.clear();
+        drop(first);
+        assert_eq!(console(home.path()).find(WEB).draft, Some(draft("first")));
+    }
+
+    #[test]
+    fn a_damaged_draft_is_set_aside_and_a_newer_one_left_alone() {
+        for (content, note, stays) in [("{\"version\": 1, \"te", "damaged", false), ("{\"version\": 2}", "newer", true)]
+        {
+            let home = tempfile::tempdir().unwrap();
+            let drafts = console(home.path());
+            drafts.fresh(WEB).save(draft("a"), false);
+            let path = drafts.files(&drafts.fresh(WEB).object).remove(0);
+            fs::write(&path, content).unwrap();
+            let found = drafts.find(WEB);
+            assert!(found.draft.is_none() && found.notes[0].contains(note), "{:?}", found.notes);
+            assert_eq!(fs::read_to_string(if stays { path } else { path.with_extension("damaged") }).unwrap(), content);
+        }
+    }
+
+    #[test]
+    fn a_secret_and_a_draft_that_cannot_be_written_stay_in_memory() {
+        let home = tempfile::tempdir().unwrap();
+        let drafts = console(home.path());
+        assert_eq!(drafts.fresh(WEB).save(draft("secret"), true), Kept::Secret);
+        assert_eq!(fs::read_dir(home.path()).unwrap().count(), 0);
+        assert_eq!(drafts.find(WEB).draft, Some(draft("secret")));
+
+        fs::write(home.path().join("drafts"), "not a folder").unwrap();
+        assert!(matches!(drafts.fresh(WEB).save(draft("b"), false), Kept::InMemory(_)));
+        assert_eq!(drafts.find(WEB).draft, Some(draft("b")));
+    }
+}

@@ -1,0 +1,232 @@
+//! Draws the editor: the lines in sight with their colours and marks, the problems, and the bar.
+//!
+//! The text area's own widget has no colours, drops control characters unseen and scrolls by 16-bit positions.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use ratatui::Frame;
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+use unicode_segmentation::UnicodeSegmentation;
+use unicode_width::UnicodeWidthStr;
+
+use super::drafts::Kept;
+use super::editor::Editor;
+use super::report;
+use crate::console::pager::wrap;
+use crate::console::paint::{self, Pen, take_bottom, take_top};
+use crate::console::screen::{Look, scrolled};
+use crate::console::theme::Use;
+use crate::console::{Theme, yaml};
+use crate::manifest::Position;
+use crate::view::text::escape;
+use crate::view::{Line, Tone};
+
+/// Lines and cells kept in sight beyond the cursor.
+const MARGIN: usize = 2;
+
+/// The part of the text that is in sight.
+#[derive(Default)]
+pub(super) struct Viewport {
+    /// Where the text was last drawn, without its line numbers.
+    area: Rect,
+    top: usize,
+    left: usize,
+}
+
+impl Viewport {
+    pub(super) fn height(&self) -> usize {
+        self.area.height.into()
+    }
+
+    pub(super) fn scroll(&mut self, lines: isize) {
+        self.top = self.top.saturating_add_signed(lines);
+    }
+
+    /// The place in the text at a cell of the screen.
+    pub(super) fn position_at(&self, lines: &[String], x: u16, y: u16) -> Option<Position> {
+        let row = self.top + usize::from(y.checked_sub(self.area.y).filter(|row| *row < self.area.height)?);
+        let (line, cell) = (lines.get(row)?, self.left + usize::from(x.saturating_sub(self.area.x)));
+        let end = glyphs(line).find(|glyph| glyph.cells.end > cell).map_or(line.len(), |glyph| glyph.byte);
+        Some(Position { line: row + 1, column: line[..end].chars().count() + 1 })
+    }
+
+    /// Scrolls the cursor into sight: a little if it has just left, to the middle after a jump.
+    fn follow(&mut self, row: usize, cell: usize, count: usize) {
+        let (height, width) = (self.height(), usize::from(self.area.width));
+        if row + height / 2 < self.top || row > self.top + height + height / 2 {
+            self.top = row.saturating_sub(height / 2);
+        }
+        for keep in [(row + MARGIN).min(count - 1), row.saturating_sub(MARGIN), row] {
+            self.top = scrolled(self.top, keep, count, height);
+        }
+        if cell + MARGIN < width {
+            self.left = 0;
+        } else if cell < self.left + MARGIN || cell + MARGIN >= self.left + width {
+            self.left = cell.saturating_sub(width / 2);
+        }
+    }
+}
+
+/// A character as it is shown.
+struct Glyph<'a> {
+    byte: usize,
+    cells: Range<usize>,
+    text: Cow<'a, str>,
+}
+
+fn glyphs(line: &str) -> impl Iterator<Item = Glyph<'_>> {
+    line.grapheme_indices(true).scan(0, |cell, (byte, grapheme)| {
+        let text = match grapheme {
+            "\t" => Cow::Owned("→ ".into()),
+            _ if grapheme.width() == 0 => grapheme.escape_unicode().to_string().into(),
+            _ => escape(grapheme),
+        };
+        let start = std::mem::replace(cell, *cell + text.width());
+        Some(Glyph { byte, cells: start..*cell, text })
+    })
+}
+
+impl Editor {
+    pub(super) fn render(&mut self, frame: &mut Frame, area: Rect, look: Look) {
+        let (theme, verb) = (look.theme, if self.subject.base.is_some() { "Edit" } else { "New" });
+        let title = Line::new(Tone::Accent, format_args!("{verb} {}", self.subject));
+        let kept = match self.kept {
+            None => Line::default(),
+            Some(Kept::OnDisk) => Line::new(Tone::Muted, "draft saved"),
+            Some(_) => Line::new(Tone::WARNING, "draft in memory only"),
+        };
+        let mut inside = paint::panel(frame.buffer_mut(), area, &title, &kept, theme);
+        self.draw_status(
+            frame.buffer_mut(),
+            Rect { y: inside.bottom(), height: 1, ..inside }.intersection(area),
+            theme,
+        );
+        if let Some(bar) = &self.bar {
+            let remark = (self.remark.as_deref().unwrap_or_default(), Use::Muted);
+            bar.field.draw(frame, take_bottom(&mut inside, 1), bar.sign(), remark, look);
+        }
+        if let Some(caveat) = self.caveat().filter(|_| inside.height > 4) {
+            let line = Line::new(Tone::WARNING, "! ").hanging().and(Tone::WARNING, caveat);
+            wrap::draw_on_top(frame.buffer_mut(), &mut inside, &line, 2, theme);
+        }
+        self.draw_problems(frame.buffer_mut(), &mut inside, theme);
+        let cursor = self.draw_text(frame.buffer_mut(), inside, theme);
+        if let Some(cursor) = cursor.filter(|_| look.focused && !self.places_cursor_in_bar()) {
+            frame.set_cursor_position(cursor);
+        }
+    }
+
+    fn places_cursor_in_bar(&self) -> bool {
+        self.bar.as_ref().is_some_and(|bar| !matches!(bar.asking, super::Asking::Each(_)))
+    }
+
+    fn caveat(&self) -> Option<String> {
+        match &self.kept {
+            Some(Kept::InMemory(cause)) => Some(format!("The draft cannot be saved, so quitting loses it: {cause}")),
+            kept if self.subject.is_secret() || *kept == Some(Kept::Secret) => Some(
+                "A Secret's text is shown decoded. Its draft stays in memory, and its change cannot be reverted."
+                    .into(),
+            ),
+            _ => None,
+        }
+    }
+
+    /// On the frame's lower edge.
+    fn draw_status(&self, buffer: &mut Buffer, edge: Rect, theme: &Theme) {
+        let (Position { line, column }, mut pen) = (self.buffer.position(), Pen::new(buffer, edge, 0));
+        if let Some(remark) = self.remark.as_ref().filter(|_| self.bar.is_none()) {
+            pen.line(&Line::new(Tone::Strong, format_args!(" {remark} ")), theme);
+        }
+        pen.line_at_end(&Line::new(Tone::Muted, format_args!(" line {line}, column {column} ")), theme);
+    }
+
+    /// Takes up to two fifths of the area, starting with the problems of the cursor's line.
+    fn draw_problems(&self, buffer: &mut Buffer, area: &mut Rect, theme: &Theme) {
+        let (here, width) = (self.buffer.position().line, usize::from(area.width).saturating_sub(1));
+        let most = usize::from(area.height) * 2 / 5;
+        let mut problems: Vec<_> = self.problems().collect();
+        problems.sort_by_key(|problem| (problem.position.is_none_or(|mark| mark.line != here), problem.severity));
+        let lines: Vec<Line> = problems.iter().take(most).map(|problem| report::problem(problem)).collect();
+        let rows: Vec<_> =
+            lines.iter().flat_map(|line| wrap::rows(line, width).into_iter().map(move |row| (line, row))).collect();
+        if rows.is_empty() || most < 2 {
+            return;
+        }
+        let mut panel = take_bottom(area, most.min(rows.len() + 1));
+        let (rule, border) = (take_top(&mut panel, 1), theme.style(Use::Border));
+        let heading = format!(" {} problem{} ", problems.len(), if problems.len() == 1 { "" } else { "s" });
+        Pen::new(buffer, rule, 0).put(&"─".repeat(rule.width.into()), border);
+        Pen::new(buffer, rule, 0).skip(1).put(&heading, theme.style(Use::Strong));
+        for (index, (line, row)) in rows.iter().enumerate() {
+            row.draw(&mut Pen::new(buffer, panel, index), line, theme);
+        }
+    }
+
+    /// Returns the cursor's cell.
+    fn draw_text(&mut self, buffer: &mut Buffer, area: Rect, theme: &Theme) -> Option<(u16, u16)> {
+        let (lines, cursor) = (self.buffer.lines(), self.buffer.position());
+        let digits = lines.len().to_string().len().max(2);
+        let gutter = (digits as u16 + 3).min(area.width);
+        self.viewport.area = Rect { x: area.x + gutter, width: area.width - gutter, ..area };
+        let before = self.buffer.cursor() - self.buffer.offset(Position { column: 1, ..cursor });
+        let cell = glyphs(&lines[cursor.line - 1])
+            .take_while(|glyph| glyph.byte < before)
+            .last()
+            .map_or(0, |glyph| glyph.cells.end);
+        self.viewport.follow(cursor.line - 1, cell, lines.len());
+
+        let Viewport { area: text_area, top, left } = self.viewport;
+        let tokens = yaml::highlight(&lines[..lines.len().min(top + self.viewport.height())]);
+        let (selection, mut start) =
+            (self.buffer.selection(), self.buffer.offset(Position { line: top + 1, column: 1 }));
+        let pattern = self.search.pattern.as_ref().filter(|_| self.search.lit);
+        for (row, (line, tokens)) in lines.iter().zip(tokens).skip(top).enumerate() {
+            let number = top + row + 1;
+            let marks = self.problems().filter(|problem| problem.position.is_some_and(|mark| mark.line == number));
+            let (sign, tone) = match marks.map(|problem| problem.severity).min().map(report::health) {
+                Some(health) => (health.symbol(), Tone::Health(health)),
+                None => (" ", if number == cursor.line { Tone::Strong } else { Tone::Muted }),
+            };
+            Pen::new(buffer, area, row).put(&format!("{sign} {number:>digits$}"), theme.tone(tone));
+
+            let mut styles: Vec<_> = tokens.into_iter().map(|(range, token)| (range, theme.token(token))).collect();
+            let selected =
+                selection.iter().map(|range| range.start.saturating_sub(start)..range.end.saturating_sub(start));
+            styles.extend(selected.map(|range| (range, theme.style(Use::Selection))));
+            let found = pattern.into_iter().flat_map(|pattern| pattern.find_iter(line));
+            styles.extend(found.map(|found| (found.range(), theme.style(Use::Found))));
+            draw_line(&mut Pen::new(buffer, text_area, row), line, left, &styles, theme);
+            start += line.len() + 1;
+        }
+        paint::scrollbar(buffer, area, top, lines.len(), theme);
+        let (x, y) = (u16::try_from(cell - left).ok()?, u16::try_from(cursor.line - 1 - top).ok()?);
+        (x < text_area.width && y < text_area.height).then(|| (text_area.x + x, text_area.y + y))
+    }
+}
+
+/// Draws a line from the cell `left` on. Later styles lie over earlier ones, and `…` marks a cut.
+fn draw_line(pen: &mut Pen, line: &str, left: usize, styles: &[(Range<usize>, Style)], theme: &Theme) {
+    let muted = theme.style(Use::Muted);
+    let mut rest = glyphs(line).skip_while(|glyph| glyph.cells.end <= left).peekable();
+    if left > 0 && !line.is_empty() {
+        let hidden = rest.next().map_or(1, |glyph| glyph.cells.end - left);
+        pen.cell("…", hidden, muted);
+    }
+    while let Some(Glyph { byte, cells, text }) = rest.next() {
+        if cells.len() + usize::from(rest.peek().is_some()) > pen.room() {
+            pen.put("…", muted);
+            return;
+        }
+        let covering = styles.iter().filter(|(range, _)| range.contains(&byte));
+        let style = covering.fold(Style::new(), |all, (_, one)| all.patch(*one));
+        // What stands for a character must not pass for text.
+        pen.cell(
+            &text,
+            cells.len(),
+            if matches!(text, Cow::Owned(_)) { style.patch(muted).underlined() } else { style },
+        );
+    }
+}

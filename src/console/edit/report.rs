@@ -1,0 +1,137 @@
+//! The words of a review.
+
+use serde_json::Value;
+
+use super::review::Stage;
+use crate::console::Keymap;
+use crate::findings::Health;
+use crate::manifest::{self, Change, Conflict, Diff, FieldPath, Side};
+use crate::preflight::{Decision, Meanwhile, Plan, Problem, Severity, Verdict};
+use crate::view::{Line, Page, Tone};
+
+pub(super) fn stage(page: &mut Page, stage: &Stage, keymap: &Keymap) {
+    let mut say = |health, text: &str| page.push(headline(health, text));
+    let retry = keymap.key("retry");
+    match stage {
+        Stage::Asking(_) => say(Health::Progressing, "Asking the server…"),
+        Stage::Failed(error) => {
+            say(Health::Unknown, &format!("The change could not be checked: {error}"));
+            page.note(Tone::Plain, format_args!("Nothing was applied, and the draft is kept. {retry} tries again."));
+        }
+        Stage::Unconfirmed(error) => {
+            say(Health::Unknown, &format!("The change may or may not have been applied: {error}"));
+            page.note(Tone::Plain, format_args!("The draft is kept. {retry} looks at the object again."));
+        }
+        Stage::Applying(plan) => {
+            say(Health::Progressing, "Applying…");
+            changes(page, plan);
+        }
+        Stage::Ready(plan) => {
+            page.push(verdict(plan, keymap));
+            page.lines.extend(plan.problems.iter().map(problem));
+            changes(page, plan);
+        }
+    }
+}
+
+fn headline(health: Health, text: &str) -> Line {
+    Line::new(Tone::Health(health), format_args!("{} ", health.symbol())).hanging().and(Tone::Strong, text)
+}
+
+fn verdict(plan: &Plan, keymap: &Keymap) -> Line {
+    let [apply, mine, theirs] = ["apply", "keep-mine", "take-theirs"].map(|id| keymap.key(id));
+    let does = if plan.creates() { "creates the object" } else { "applies the change" };
+    match (&plan.verdict, &plan.meanwhile) {
+        (Verdict::Accepted(_), _) => headline(Health::Ok, &format!("The server's dry run passed. {apply} {does}.")),
+        (Verdict::Untried, _) => headline(Health::Unknown, &format!("No dry run is possible. {apply} {does}.")),
+        (Verdict::Refused, _) => headline(Health::Failing, "The server's dry run refused the change."),
+        (Verdict::Unchanged, Meanwhile::Deleted) => headline(Health::Ok, "The object stays deleted."),
+        (Verdict::Unchanged, _) => headline(Health::Ok, "There is nothing to apply: the cluster holds this already."),
+        (Verdict::Undecided, Meanwhile::Deleted) => headline(
+            Health::Warning,
+            &format!(
+                "The object was deleted meanwhile. {mine} creates it again from your text; {theirs} leaves it so."
+            ),
+        ),
+        (Verdict::Undecided, _) => headline(
+            Health::Warning,
+            &format!("Someone else changed the same field. {mine} keeps yours; {theirs} takes theirs."),
+        ),
+    }
+}
+
+fn changes(page: &mut Page, plan: &Plan) {
+    if matches!(plan.meanwhile, Meanwhile::Recreated(_)) {
+        page.push(headline(
+            Health::Warning,
+            "The object was deleted and created again meanwhile. This is the new one.",
+        ));
+    }
+    conflicts(page, plan.decisions());
+    diff(page, "Your change", &plan.diff);
+    if let Verdict::Accepted(additions) = &plan.verdict {
+        diff(page, "What defaults and webhooks would do to it", additions);
+    }
+    if let Meanwhile::Changed(theirs) | Meanwhile::Recreated(theirs) = &plan.meanwhile {
+        diff(page, "What others changed meanwhile", theirs);
+    }
+}
+
+/// The conflict that the next key decides comes first, so that it is in sight.
+fn conflicts(page: &mut Page, decisions: &[Decision]) {
+    let of_fields = decisions.iter().zip(1..).filter(|(decision, _)| decision.conflict.path != FieldPath::root());
+    let (open, decided): (Vec<_>, Vec<_>) = of_fields.partition(|(decision, _)| decision.side.is_none());
+    for (Decision { conflict: Conflict { path, base, ours, theirs }, side }, number) in open.into_iter().chain(decided)
+    {
+        page.heading(format_args!("Conflict {number} of {}: {path}", decisions.len()));
+        for (label, value, of) in
+            [("was", base, None), ("theirs", theirs, Some(Side::Theirs)), ("yours", ours, Some(Side::Ours))]
+        {
+            let chosen = of.is_some() && of == *side;
+            let label = if chosen { format!("{label}, chosen") } else { label.to_owned() };
+            let tone = if chosen || (of.is_some() && side.is_none()) { Tone::Strong } else { Tone::Muted };
+            for (index, line) in written(value.as_ref()).lines().enumerate() {
+                let label = if index == 0 { label.as_str() } else { "" };
+                page.push(Line::new(Tone::Muted, format_args!("  {label:<15}")).hanging().and(tone, line));
+            }
+        }
+    }
+}
+
+fn written(value: Option<&Value>) -> String {
+    value.map_or_else(|| "(not set)".into(), manifest::to_yaml)
+}
+
+/// A diff under a heading, unless it is empty.
+pub(super) fn diff(page: &mut Page, heading: &str, diff: &Diff) {
+    if !diff.is_empty() {
+        page.heading(heading);
+    }
+    for (index, hunk) in diff.iter().enumerate() {
+        if index > 0 || !hunk.within.is_empty() {
+            page.push(Line::new(Tone::Muted, format_args!("⋯ {}", hunk.within)));
+        }
+        for line in &hunk.lines {
+            let (sign, tone) = match line.change {
+                Change::Kept => ("  ", Tone::Plain),
+                Change::Removed => ("- ", Tone::Removed),
+                Change::Added => ("+ ", Tone::Added),
+            };
+            // The bar keeps the sign apart from the dash of a list item.
+            page.push(Line::new(tone, sign).and(Tone::Muted, "│ ").hanging().and(tone, &line.text));
+        }
+    }
+}
+
+pub(super) fn problem(problem: &Problem) -> Line {
+    let place = problem.position.map(|position| format!("line {}: ", position.line)).unwrap_or_default();
+    let message = problem.message.split_whitespace().collect::<Vec<_>>().join(" ");
+    Line::marked(health(problem.severity)).and(Tone::Muted, place).and(Tone::Plain, message)
+}
+
+pub(super) fn health(severity: Severity) -> Health {
+    match severity {
+        Severity::Error => Health::Failing,
+        Severity::Warning => Health::Warning,
+    }
+}

@@ -1,0 +1,214 @@
+//! The review: it asks what the text would do, takes the operator's side in conflicts, and applies.
+
+use std::sync::Arc;
+
+use ratatui::Frame;
+use ratatui::layout::Rect;
+
+use super::editor::Editor;
+use super::{REVIEW, report};
+use crate::cluster::Error;
+use crate::console::Console;
+use crate::console::keymap::Place;
+use crate::console::pager::Pager;
+use crate::console::screen::{Command, Look, Response, Screen};
+use crate::manifest::Side;
+use crate::preflight::{Decision, Outcome, Plan, Request, Subject, Verdict};
+use crate::view::{Page, Tone};
+
+/// Lies on top of its [`Editor`], whose text cannot change meanwhile.
+pub(super) struct Review {
+    stage: Stage,
+    pager: Pager,
+    /// The console made the text, and the operator has not seen the editor.
+    proposal: bool,
+}
+
+pub(super) enum Stage {
+    /// An answer counts only if it bears this ticket.
+    Asking(u64),
+    Ready(Arc<Plan>),
+    Applying(Arc<Plan>),
+    /// The dry run got no answer.
+    Failed(Error),
+    /// The write got no answer, and may have been made.
+    Unconfirmed(Error),
+}
+
+impl Review {
+    pub(super) fn can_apply(&self) -> bool {
+        matches!(self.verdict(), Some(Verdict::Accepted(_) | Verdict::Untried))
+    }
+
+    pub(super) fn is_refused(&self) -> bool {
+        self.verdict() == Some(&Verdict::Refused)
+    }
+
+    pub(super) fn is_unchanged(&self) -> bool {
+        self.verdict() == Some(&Verdict::Unchanged)
+    }
+
+    pub(super) fn is_undecided(&self) -> bool {
+        self.verdict() == Some(&Verdict::Undecided)
+    }
+
+    pub(super) fn has_choices(&self) -> bool {
+        self.plan().is_some_and(|plan| plan.decisions().iter().any(|decision| decision.side.is_some()))
+    }
+
+    pub(super) fn has_failed(&self) -> bool {
+        matches!(self.stage, Stage::Failed(_) | Stage::Unconfirmed(_))
+    }
+
+    pub(super) fn is_proposal(&self) -> bool {
+        self.proposal && !matches!(self.stage, Stage::Applying(_))
+    }
+
+    fn plan(&self) -> Option<&Arc<Plan>> {
+        match &self.stage {
+            Stage::Ready(plan) => Some(plan),
+            _ => None,
+        }
+    }
+
+    fn verdict(&self) -> Option<&Verdict> {
+        self.plan().map(|plan| &plan.verdict)
+    }
+}
+
+impl Screen for Review {
+    fn places(&self) -> Vec<Place> {
+        vec![REVIEW, Place::MOVING]
+    }
+
+    fn draw(&mut self, frame: &mut Frame, area: Rect, look: Look) {
+        self.pager.render(frame, area, look, false);
+    }
+
+    fn command(&mut self, command: Command) -> Response {
+        match command {
+            // The write is on its way, and leaving would not call it back.
+            Command::Back if matches!(self.stage, Stage::Applying(_)) => Response::Done,
+            Command::Back if self.proposal => Response::then(close),
+            Command::Back => Response::then(back_to_text),
+            _ => self.pager.command(command),
+        }
+    }
+
+    fn refresh(&mut self) -> bool {
+        self.pager.refresh()
+    }
+}
+
+/// Reviews the editor's text, or reviews it again.
+pub(super) fn begin(console: &mut Console) {
+    let Some(editor) = console.find_mut::<Editor>() else { return };
+    let Some(document) = editor.document() else {
+        return console.notify(Tone::FAILING, "the text has an error, so there is nothing to review yet");
+    };
+    let (cluster, subject, decisions) = (editor.cluster.clone(), editor.subject.clone(), editor.decisions.clone());
+    let ticket = fastrand::u64(..);
+    enter(console, Stage::Asking(ticket));
+    console.spawn(Request { cluster, subject, document, decisions }.plan(), move |console, plan| {
+        if console.top::<Review>().is_some_and(|review| matches!(review.stage, Stage::Asking(asked) if asked == ticket))
+        {
+            enter(console, plan.map_or_else(Stage::Failed, |plan| Stage::Ready(Arc::new(plan))));
+        }
+    });
+}
+
+/// Reviews a text that the console made.
+pub(super) fn propose(console: &mut Console) {
+    begin(console);
+    if let Some(review) = console.top_mut::<Review>() {
+        review.proposal = true;
+    }
+}
+
+/// Takes a side in the first open conflict.
+pub(super) fn decide(console: &mut Console, side: Side) {
+    let mut decisions = console.top().and_then(Review::plan).map_or_else(Vec::new, |plan| plan.decisions().to_vec());
+    if let Some(open) = decisions.iter_mut().find(|decision| decision.side.is_none()) {
+        open.side = Some(side);
+    }
+    review_with(console, decisions);
+}
+
+pub(super) fn undecide(console: &mut Console) {
+    review_with(console, Vec::new());
+}
+
+fn review_with(console: &mut Console, decisions: Vec<Decision>) {
+    if let Some(editor) = console.find_mut::<Editor>() {
+        editor.decisions = decisions;
+        begin(console);
+    }
+}
+
+pub(super) fn apply(console: &mut Console) {
+    let Some(plan) = console.top().and_then(Review::plan).cloned() else { return };
+    enter(console, Stage::Applying(plan.clone()));
+    let applying = plan.clone();
+    console.commit(async move { applying.apply().await }, move |console, outcome| match outcome {
+        Ok(Outcome::Applied { key, merged, warnings }) => {
+            finish(console);
+            let (verb, kind) =
+                (if plan.creates() { "created" } else { "saved" }, plan.subject().resource.kind().name());
+            let merged = if merged { ", with the changes that others made meanwhile" } else { "" };
+            let tone = if warnings.is_empty() { Tone::OK } else { Tone::WARNING };
+            console.notify(tone, [vec![format!("{verb} {kind} {key}{merged}")], warnings].concat().join("; "));
+        }
+        Ok(Outcome::Refused(problems)) => {
+            back_to_text(console);
+            console.top_mut().map(|editor| Editor::answer(editor, problems));
+            console.notify(Tone::FAILING, "the server refused the change; nothing was applied");
+        }
+        Ok(Outcome::Overtaken) => {
+            begin(console);
+            console.notify(Tone::WARNING, "nothing was applied: the object changed after the review, so look again");
+        }
+        Err(error) => enter(console, Stage::Unconfirmed(error)),
+    });
+}
+
+/// Returns to the text, which now bears the server's answer.
+pub(super) fn back_to_text(console: &mut Console) {
+    let Some(review) = console.top::<Review>() else { return };
+    let problems = review.plan().map(|plan| plan.problems.clone());
+    console.pop();
+    if let Some(editor) = console.top_mut::<Editor>() {
+        editor.keep();
+        editor.answer(problems.unwrap_or_default());
+    }
+}
+
+/// Ends the edit, and its draft with it.
+pub(super) fn finish(console: &mut Console) {
+    if let Some(editor) = console.find_mut::<Editor>() {
+        editor.forget();
+    }
+    close(console);
+}
+
+fn close(console: &mut Console) {
+    if console.top::<Review>().is_some() {
+        console.pop();
+        console.pop();
+    }
+}
+
+fn enter(console: &mut Console, stage: Stage) {
+    let Some(subject) = console.find_mut::<Editor>().map(|editor| editor.subject.clone()) else { return };
+    let pager = Pager::new(Box::new(Some(page(console, &subject, &stage))));
+    let proposal = console.top::<Review>().map(|review| review.proposal).inspect(|_| console.pop());
+    console.push(Review { stage, pager, proposal: proposal.unwrap_or(false) });
+}
+
+fn page(console: &Console, subject: &Subject, stage: &Stage) -> Page {
+    let mut page = Page::titled(format_args!("Review {subject} on {}", console.cluster().context()));
+    if subject.is_secret() {
+        page.caveat = Some("A Secret's change cannot be reverted: its values are kept nowhere.".into());
+    }
+    report::stage(&mut page, stage, &console.setup.keymap);
+    page
+}

@@ -1,0 +1,157 @@
+//! A change with the server's answer to it, and its application.
+
+use super::change::{Change, diff};
+use super::refusal::Locator;
+use super::subject::uid;
+use super::{Decision, Meanwhile, Problem, Subject};
+use crate::cluster::{Cluster, Error, Key};
+use crate::manifest::{Diff, Document};
+
+/// How often a change is merged anew because the object moved on between reading and writing it.
+const ATTEMPTS: usize = 10;
+
+/// A text that the operator wants applied, on the cluster where the edit began.
+pub(crate) struct Request {
+    pub cluster: Cluster,
+    pub subject: Subject,
+    pub document: Document,
+    /// The sides taken in earlier reviews.
+    pub decisions: Vec<Decision>,
+}
+
+/// What stands between a request and its application.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Verdict {
+    /// The cluster holds this already.
+    Unchanged,
+    /// A conflict awaits the operator. The server has not been asked.
+    Undecided,
+    /// The dry run passed, with these changes by defaulting and mutating webhooks.
+    Accepted(Diff),
+    /// A webhook with side effects rules out a dry run, so only applying will tell.
+    Untried,
+    /// The dry run failed; the plan's problems say why.
+    Refused,
+}
+
+/// What a request would do.
+pub(crate) struct Plan {
+    /// From the object as it is now to the object with the operator's change.
+    pub diff: Diff,
+    pub meanwhile: Meanwhile,
+    pub verdict: Verdict,
+    /// The server's refusal or its warnings.
+    pub problems: Vec<Problem>,
+    request: Request,
+    change: Change,
+}
+
+/// How an application ended, if the server answered.
+pub(crate) enum Outcome {
+    Applied {
+        key: Key,
+        /// Others changed the object since the edit began, and their changes were kept.
+        merged: bool,
+        warnings: Vec<String>,
+    },
+    Refused(Vec<Problem>),
+    /// Nothing was written: since the review, the object changed in a way that the operator has to see.
+    Overtaken,
+}
+
+impl Request {
+    /// Reads the object, merges and makes a dry run. Nothing is written.
+    pub(crate) async fn plan(self) -> Result<Plan, Error> {
+        let mut attempts = 1..ATTEMPTS;
+        loop {
+            let change = self.change().await?;
+            let locator = Locator::new(&self.document, change.after.as_ref());
+            let (verdict, problems) = match change.write(&self.subject) {
+                _ if !change.is_decided() => (Verdict::Undecided, Vec::new()),
+                None => (Verdict::Unchanged, Vec::new()),
+                Some(write) => match self.cluster.operator_writer().dry_run(&write).await {
+                    Ok(answer) => {
+                        let additions = diff(change.after.as_ref(), Some(&self.subject.shown(&answer.object)));
+                        (
+                            Verdict::Accepted(additions),
+                            answer.warnings.iter().map(|text| locator.warning(text)).collect(),
+                        )
+                    }
+                    Err(error) if was_overtaken(&change, &error) => match attempts.next() {
+                        Some(_) => continue,
+                        None => return Err(error),
+                    },
+                    Err(error) if error.to_string().ends_with("does not support dry run") => {
+                        (Verdict::Untried, vec![Problem::warning(None, error.to_string())])
+                    }
+                    Err(error) => (Verdict::Refused, refusal(&locator, error)?),
+                },
+            };
+            let (diff, meanwhile) =
+                (diff(change.before.as_ref(), change.after.as_ref()), change.meanwhile(&self.subject));
+            return Ok(Plan { diff, meanwhile, verdict, problems, request: self, change });
+        }
+    }
+
+    async fn change(&self) -> Result<Change, Error> {
+        let live = match self.subject.base {
+            Some(_) => self.cluster.get(&self.subject.resource, &self.subject.key).await?,
+            None => None,
+        };
+        Ok(Change::new(&self.subject, &self.document.value, live, &self.decisions))
+    }
+}
+
+impl Plan {
+    pub(crate) fn subject(&self) -> &Subject {
+        &self.request.subject
+    }
+
+    /// The conflicts, in the order of their fields.
+    pub(crate) fn decisions(&self) -> &[Decision] {
+        &self.change.decisions
+    }
+
+    /// Whether applying makes an object rather than changing one.
+    pub(crate) fn creates(&self) -> bool {
+        self.change.live.is_none()
+    }
+
+    /// Makes the change. What others wrote since the review is merged in, unless it conflicts or the object is no
+    /// longer the one that was reviewed.
+    pub(crate) async fn apply(&self) -> Result<Outcome, Error> {
+        let Request { cluster, subject, document, .. } = &self.request;
+        let reviewed = self.change.live.as_ref().map(uid);
+        let mut merged_anew = None;
+        for _ in 0..ATTEMPTS {
+            let change: &Change = merged_anew.as_ref().unwrap_or(&self.change);
+            let as_reviewed = change.is_decided() && change.live.as_ref().map(uid) == reviewed;
+            let Some(write) = change.write(subject).filter(|_| as_reviewed) else { break };
+            match cluster.operator_writer().send(&write).await {
+                Ok(answer) => {
+                    let merged = matches!(change.meanwhile(subject), Meanwhile::Changed(_) | Meanwhile::Recreated(_));
+                    return Ok(Outcome::Applied { key: Key::of(&answer.object), merged, warnings: answer.warnings });
+                }
+                Err(error) if was_overtaken(change, &error) => merged_anew = Some(self.request.change().await?),
+                Err(error) => {
+                    return refusal(&Locator::new(document, change.after.as_ref()), error).map(Outcome::Refused);
+                }
+            }
+        }
+        Ok(Outcome::Overtaken)
+    }
+}
+
+/// Whether the version that the change was merged with is gone.
+fn was_overtaken(change: &Change, error: &Error) -> bool {
+    change.live.is_some() && (error.is_conflict() || error.is_not_found())
+}
+
+/// The problems of a refusal. An error that says nothing about the text, and may pass on a second try, stays one.
+fn refusal(locator: &Locator<'_>, error: Error) -> Result<Vec<Problem>, Error> {
+    match &error {
+        Error::Refused(status) if !matches!(status.code, 401 | 429 | 501..) => Ok(locator.refusal(status)),
+        Error::InvalidName(_) => Ok(vec![locator.error("metadata", error.to_string())]),
+        _ => Err(error),
+    }
+}
