@@ -54,6 +54,15 @@ pub(crate) struct Explanation {
     pub found: Option<String>,
 }
 
+impl fmt::Display for Explanation {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.path.segments().is_empty() {
+            write!(formatter, "{}: ", self.path)?;
+        }
+        write!(formatter, "expected {}, found {}", self.expected, self.found.as_deref().unwrap_or("nothing"))
+    }
+}
+
 /// A verdict with its reason.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Outcome<'p> {

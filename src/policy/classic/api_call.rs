@@ -1,0 +1,97 @@
+//! `apiCall.urlPath`, read as a get or a list. The path itself is never sent anywhere.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::selector::{self, Selector};
+use crate::policy::{
+    Collection, Lookup, Trouble,
+    jmespath::{Budget, Data, Expression, Root},
+    json,
+};
+
+pub(super) enum Answer {
+    One(Arc<Value>),
+    List(Vec<Arc<Value>>),
+}
+
+pub(super) fn get(url_path: &str, lookup: &dyn Lookup) -> Result<Answer, Trouble> {
+    let refused = || Trouble::NotEvaluated(format!("the apiCall to {url_path} is not a plain get or list"));
+    let (path, query) = url_path.split_once('?').unwrap_or((url_path, ""));
+    let steps: Vec<&str> = path.strip_prefix('/').ok_or_else(refused)?.split_terminator('/').collect();
+    if steps.iter().any(|step| matches!(*step, "" | "." | "..") || step.contains(['%', '#'])) {
+        return Err(refused());
+    }
+    let (api_version, rest) = match steps.as_slice() {
+        ["api", version, rest @ ..] => (version.to_string(), rest),
+        ["apis", group, version, rest @ ..] => (format!("{group}/{version}"), rest),
+        _ => return Err(refused()),
+    };
+    let (namespace, plural, name) = match *rest {
+        ["watch" | "proxy", ..] | ["namespaces", _, "status" | "finalize"] => return Err(refused()),
+        ["namespaces", namespace, plural] => (Some(namespace), plural, None),
+        ["namespaces", namespace, plural, name] => (Some(namespace), plural, Some(name)),
+        [plural] => (None, plural, None),
+        [plural, name] => (None, plural, Some(name)),
+        _ => return Err(refused()),
+    };
+    let collection = Collection { api_version: &api_version, plural, namespace };
+    let (mut labels, mut fields, mut limit) = (Selector::default(), Selector::default(), 0);
+    for (key, value) in url::form_urlencoded::parse(query.as_bytes()) {
+        match &*key {
+            "labelSelector" => labels = Selector::parse(&value),
+            "fieldSelector" => fields = Selector::parse(&value),
+            "limit" => limit = value.parse().map_err(|_| refused())?,
+            "resourceVersion" => {}
+            _ => return Err(refused()),
+        }
+    }
+    if let Some(name) = name {
+        let found = lookup.get(collection, name)?;
+        return found.map(Answer::One).ok_or_else(|| Trouble::Error(format!("{plural} {name:?} not found")));
+    }
+    let mut items = lookup.list(collection)?;
+    items.retain(|item| {
+        let field = |path: &str| match path.split('.').fold(&**item, |value, key| &value[key]) {
+            Value::Null => Some(String::new()),
+            value => Some(json::text(value).into_owned()),
+        };
+        labels.matches(selector::pairs(item, "labels")) && fields.holds(field)
+    });
+    items.truncate(if limit == 0 { usize::MAX } else { limit });
+    Ok(Answer::List(items))
+}
+
+impl Answer {
+    /// What `query` picks from the answer. Nothing else of it is copied.
+    pub(super) fn select(&self, query: Option<&Expression>, budget: &Budget) -> Result<Value, Trouble> {
+        let root = Answered { answer: self, budget };
+        match query {
+            Some(query) => budget.own(query.query(&root)?),
+            None => budget.own(root.resolve(&[])?.map_or(Data::NULL, |(whole, _)| whole)),
+        }
+    }
+}
+
+struct Answered<'a> {
+    answer: &'a Answer,
+    budget: &'a Budget,
+}
+
+impl<'a> Root<'a> for Answered<'a> {
+    fn resolve(&self, path: &[String]) -> Result<Option<(Data<'a>, usize)>, Trouble> {
+        let items = match self.answer {
+            Answer::One(object) => return Ok(Some((Data::Borrowed(object), 0))),
+            Answer::List(items) => Data::List(items.iter().map(|item| Data::Borrowed(item)).collect()),
+        };
+        if path.first().is_some_and(|name| name == "items") {
+            return Ok(Some((items, 1)));
+        }
+        Ok(Some((Data::Owned(json!({"kind": "List", "metadata": {}, "items": self.budget.own(items)?})), 0)))
+    }
+
+    fn budget(&self) -> &Budget {
+        self.budget
+    }
+}

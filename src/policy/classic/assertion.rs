@@ -1,0 +1,214 @@
+//! Assertion trees: `validate.assert`, and the `checks` of a test.
+//!
+//! A key is a field, or an `(expression)`; `~.` before it asserts on each item, and `->name` after it binds `$name`.
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+
+use super::conditions::locate;
+use crate::policy::{
+    Explanation, Malformed, Trouble,
+    field::Field,
+    jmespath::{Budget, Data, Expression, Root},
+    json,
+};
+
+pub(crate) struct Assertion(Node);
+
+enum Node {
+    Value(Value),
+    Expression(Expression),
+    List(Vec<Node>),
+    Map(Vec<(Key, Node)>),
+}
+
+struct Key {
+    text: String,
+    /// With the name that the item's index is bound to, which may be empty.
+    each: Option<String>,
+    pick: Pick,
+    binding: Option<String>,
+}
+
+enum Pick {
+    Field(String),
+    Expression(Expression),
+}
+
+/// One way in which a value is not as asserted.
+pub(crate) struct Violation {
+    pub message: String,
+    pub explanation: Explanation,
+}
+
+impl Assertion {
+    pub(crate) fn parse(tree: &Value) -> Result<Self, Malformed> {
+        Node::compile(Field::root(tree)).map(Self)
+    }
+
+    pub(crate) fn violations(&self, value: &Value) -> Result<Vec<Violation>, Trouble> {
+        self.check(value, value, None, &Budget::default())
+    }
+
+    /// Explanations name fields of `object`, which is a part of `value`.
+    pub(super) fn check<'a>(
+        &self,
+        value: &Value,
+        object: &Value,
+        context: Option<&dyn Root<'a>>,
+        budget: &Budget,
+    ) -> Result<Vec<Violation>, Trouble> {
+        let mut walk = Walk { object, context, budget, bindings: Vec::new(), violations: Vec::new() };
+        walk.node(&self.0, value, "", value)?;
+        Ok(walk.violations)
+    }
+}
+
+/// The expression within `(parentheses)`, or else the text without its `\escape\`.
+fn read(text: &str, field: &Field<'_>) -> Result<Pick, Malformed> {
+    let between = |open, close| text.strip_prefix(open)?.strip_suffix(close);
+    match between('(', ')') {
+        Some(source) => Expression::parse_with_bindings(source)
+            .map(Pick::Expression)
+            .map_err(|error| field.fault(error.to_string())),
+        None => Ok(Pick::Field(between('\\', '\\').unwrap_or(text).to_owned())),
+    }
+}
+
+impl Node {
+    fn compile(field: Field<'_>) -> Result<Self, Malformed> {
+        Ok(match field.value {
+            Value::Array(_) => Self::List(field.each(Self::compile)?),
+            Value::Object(map) => {
+                let member = |key: &String| Ok((Key::compile(key, &field.at(key))?, Self::compile(field.at(key))?));
+                Self::Map(map.keys().map(member).collect::<Result<_, _>>()?)
+            }
+            Value::String(text) => match read(text, &field)? {
+                Pick::Expression(expression) => Self::Expression(expression),
+                Pick::Field(text) => Self::Value(text.into()),
+            },
+            scalar => Self::Value(scalar.clone()),
+        })
+    }
+}
+
+impl Key {
+    fn compile(text: &str, field: &Field<'_>) -> Result<Self, Malformed> {
+        let is_name = |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        let looped = text.strip_prefix('~').and_then(|rest| rest.split_once('.')).filter(|(name, _)| is_name(name));
+        let rest = looped.map_or(text, |(_, rest)| rest);
+        let bound = rest.rsplit_once("->").filter(|(_, name)| is_name(name.trim()));
+        Ok(Self {
+            text: text.to_owned(),
+            each: looped.map(|(name, _)| name.to_owned()),
+            pick: read(bound.map_or(rest, |(rest, _)| rest.trim_end()), field)?,
+            binding: bound.map(|(_, name)| name.trim().to_owned()),
+        })
+    }
+}
+
+struct Walk<'w, 'a> {
+    object: &'w Value,
+    context: Option<&'w dyn Root<'a>>,
+    budget: &'w Budget,
+    bindings: Vec<(String, Value)>,
+    violations: Vec<Violation>,
+}
+
+impl<'r, 'a: 'r> Root<'r> for &'r Walk<'_, 'a> {
+    fn resolve(&self, path: &[String]) -> Result<Option<(Data<'r>, usize)>, Trouble> {
+        match self.bindings.iter().rfind(|(name, _)| path.first() == Some(name)) {
+            Some((_, value)) => Ok(Some((Data::Borrowed(value), 1))),
+            None => self.context.map_or(Ok(None), |context| context.resolve(path)),
+        }
+    }
+
+    fn budget(&self) -> &Budget {
+        self.budget
+    }
+}
+
+impl Walk<'_, '_> {
+    /// In assertions a missing key is null.
+    fn search(&self, expression: &Expression, value: &Value) -> Result<Value, Trouble> {
+        expression.search_leniently(value, &self)
+    }
+
+    /// `anchor` is the nearest value on the way that was not computed.
+    fn node(&mut self, node: &Node, value: &Value, path: &str, anchor: &Value) -> Result<(), Trouble> {
+        self.budget.spend(1)?;
+        let expected = match (node, value) {
+            (Node::Map(members), _) if members.is_empty() && value.is_null() => {
+                Cow::Owned(serde_json::Map::new().into())
+            }
+            (Node::Map(members), _) => {
+                return members.iter().try_for_each(|(key, node)| self.member(key, node, value, path, anchor));
+            }
+            (Node::List(nodes), Value::Array(items)) if nodes.len() == items.len() => {
+                let mut pairs = nodes.iter().zip(items).enumerate();
+                return pairs
+                    .try_for_each(|(at, (node, item))| self.node(node, item, &format!("{path}[{at}]"), anchor));
+            }
+            (Node::List(nodes), _) => {
+                let message = format!("{path}: Invalid value: {value}: lengths of slices don't match");
+                self.violate(message, format!("an array of {}", nodes.len()), value, anchor);
+                return Ok(());
+            }
+            (Node::Value(expected), _) => Cow::Borrowed(expected),
+            (Node::Expression(expression), _) => Cow::Owned(self.search(expression, value)?),
+        };
+        let types = [&*expected, value].map(json::type_name);
+        if types[0] != types[1] && !types.contains(&"null") {
+            return Err(Trouble::Error(format!("{path}: types are not comparable, {} - {}", types[0], types[1])));
+        }
+        if !json::equal(&expected, value) {
+            let message = format!("{path}: Invalid value: {value}: Expected value: {expected}");
+            self.violate(message, expected.to_string(), value, anchor);
+        }
+        Ok(())
+    }
+
+    fn member(&mut self, key: &Key, node: &Node, value: &Value, path: &str, anchor: &Value) -> Result<(), Trouble> {
+        let path = if path.is_empty() { key.text.clone() } else { format!("{path}.{}", key.text) };
+        let picked = match &key.pick {
+            Pick::Expression(expression) => Cow::Owned(self.search(expression, value)?),
+            Pick::Field(name) => match value.get(name) {
+                Some(field) => Cow::Borrowed(field),
+                None => {
+                    let message = format!("{path}: Required value: field not found in the input object");
+                    self.violate(message, format!("a field {name}"), &Value::Null, anchor);
+                    return Ok(());
+                }
+            },
+        };
+        let anchor = if matches!(key.pick, Pick::Field(_)) && std::ptr::eq(value, anchor) { &*picked } else { anchor };
+        let outer = self.bindings.len();
+        if let Some(name) = &key.binding {
+            self.bindings.push((name.clone(), self.budget.copy(&picked)?));
+        }
+        if let Some(name) = &key.each {
+            let items: Vec<(Value, &Value)> = match &*picked {
+                Value::Array(items) => items.iter().enumerate().map(|(at, item)| (at.into(), item)).collect(),
+                Value::Object(map) => map.iter().map(|(at, item)| (at.as_str().into(), item)).collect(),
+                _ => return Err(Trouble::Error(format!("{path}: expected a slice or a map"))),
+            };
+            for (at, item) in items {
+                let path = format!("{path}[{}]", json::text(&at));
+                self.bindings.push((name.clone(), at));
+                self.node(node, item, &path, if std::ptr::eq(&*picked, anchor) { item } else { anchor })?;
+                self.bindings.pop();
+            }
+        } else {
+            self.node(node, &picked, &path, anchor)?;
+        }
+        self.bindings.truncate(outer);
+        Ok(())
+    }
+
+    fn violate(&mut self, message: String, expected: String, found: &Value, anchor: &Value) {
+        let path = locate(self.object, anchor).into_iter().flatten().collect();
+        let found = (!found.is_null()).then(|| found.to_string());
+        self.violations.push(Violation { message, explanation: Explanation { path, expected, found } });
+    }
+}

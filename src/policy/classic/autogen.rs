@@ -1,0 +1,152 @@
+//! Derives, from the rules about Pods, the rules about the controllers that make Pods.
+
+use serde_json::{Value, json};
+
+use super::kinds::KindPattern;
+use crate::policy::field::Field;
+
+const CONTROLLERS: [&str; 6] = ["DaemonSet", "Deployment", "Job", "ReplicaSet", "ReplicationController", "StatefulSet"];
+const MAX_NAME: usize = 63;
+
+/// Where a family of controllers keeps its Pod.
+struct Shape<'a> {
+    prefix: &'static str,
+    kinds: Vec<&'a str>,
+    path: &'static [&'static str],
+}
+
+pub(super) fn is_generated(rule: &str) -> bool {
+    rule.starts_with("autogen-")
+}
+
+/// Each derived rule, with the written one that it comes from.
+pub(super) fn rules<'r, 'a>(policy: &Value, written: &'r [Field<'a>]) -> Vec<(&'r Field<'a>, Value)> {
+    if !written.iter().all(|rule| allows(rule.value)) {
+        return Vec::new();
+    }
+    let asked =
+        policy["metadata"]["annotations"]["pod-policies.kyverno.io/autogen-controllers"].as_str().unwrap_or("all");
+    let wanted = |kind: &&str| asked == "all" || asked.split(',').any(|name| name == *kind);
+    let mut controllers: Vec<&str> = CONTROLLERS.into_iter().filter(wanted).collect();
+    // Kinds that it does not know count only when they are all that is asked for.
+    if controllers.is_empty() && asked != "none" {
+        controllers = asked.split(',').filter(|kind| !matches!(*kind, "" | "CronJob")).collect();
+    }
+    let shapes = [
+        Shape { prefix: "autogen", kinds: controllers, path: &["spec", "template"] },
+        Shape {
+            prefix: "autogen-cronjob",
+            kinds: ["CronJob"].into_iter().filter(wanted).collect(),
+            path: &["spec", "jobTemplate", "spec", "template"],
+        },
+    ];
+    let mut derived = Vec::new();
+    for rule in written.iter().filter(|rule| is_about_pods(rule.value)) {
+        derived.extend(
+            shapes
+                .iter()
+                .filter(|shape| !shape.kinds.is_empty())
+                .filter_map(|shape| Some((rule, shape.derive(rule.value)?))),
+        );
+    }
+    derived
+}
+
+fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// Every `resources` of a `match` or an `exclude`.
+fn descriptions(block: &Value) -> impl Iterator<Item = &Value> {
+    [block].into_iter().chain(items(&block["any"])).chain(items(&block["all"])).map(|filter| &filter["resources"])
+}
+
+fn has_pod(description: &Value) -> bool {
+    items(&description["kinds"]).iter().any(|kind| KindPattern::parse(kind.as_str().unwrap_or_default()).is_pod())
+}
+
+/// One rule that could mean something else for a controller stops it for the whole policy.
+fn allows(rule: &Value) -> bool {
+    let patches_by_path =
+        |mutation: &Value| mutation["patchesJson6902"].as_str().is_some_and(|patch| !patch.is_empty());
+    let is_particular = |description: &Value| {
+        ["name", "selector", "annotations"].iter().any(|key| !description[key].is_null())
+            || !items(&description["names"]).is_empty()
+            || (items(&description["kinds"]).len() > 1 && has_pod(description))
+    };
+    rule["generate"].is_null()
+        && !patches_by_path(&rule["mutate"])
+        && !items(&rule["mutate"]["foreach"]).iter().any(patches_by_path)
+        && !descriptions(&rule["match"]).chain(descriptions(&rule["exclude"])).any(is_particular)
+}
+
+fn is_about_pods(rule: &Value) -> bool {
+    let excluded = || descriptions(&rule["exclude"]);
+    !is_generated(rule["name"].as_str().unwrap_or_default())
+        && descriptions(&rule["match"]).any(has_pod)
+        && (excluded().any(has_pod) || excluded().all(|description| items(&description["kinds"]).is_empty()))
+}
+
+impl Shape<'_> {
+    fn derive(&self, source: &Value) -> Option<Value> {
+        // A derived rule would patch the controller itself instead of the targets.
+        if !items(&source["mutate"]["targets"]).is_empty() || !source["validate"]["manifests"].is_null() {
+            return None;
+        }
+        let mut rule = source.clone();
+        let name = format!("{}-{}", self.prefix, source["name"].as_str()?);
+        rule["name"] = name[..name.floor_char_boundary(MAX_NAME)].into();
+        for block in ["match", "exclude"] {
+            if let Some(block) = rule.get_mut(block) {
+                self.retarget(block);
+            }
+        }
+        for pointer in [
+            "/validate/pattern",
+            "/validate/assert/object",
+            "/validate/assert/oldObject",
+            "/mutate/patchStrategicMerge",
+        ] {
+            self.nest(rule.pointer_mut(pointer));
+        }
+        for pattern in rule.pointer_mut("/validate/anyPattern").and_then(Value::as_array_mut).into_iter().flatten() {
+            self.nest(Some(pattern));
+        }
+        self.nest_loops(rule.pointer_mut("/mutate/foreach"));
+        let roots = match source["validate"]["cel"] {
+            Value::Null => ["request.object", "request.oldObject"],
+            _ => ["object", "oldObject"],
+        };
+        let (mut text, path) = (rule.to_string(), self.path.join("."));
+        for part in ["spec", "metadata"] {
+            for root in roots {
+                text = text.replace(&format!("{root}.{part}"), &format!("{root}.{path}.{part}"));
+            }
+        }
+        serde_json::from_str(&text).ok()
+    }
+
+    fn retarget(&self, block: &mut Value) {
+        for list in ["any", "all"] {
+            for filter in block.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten() {
+                self.retarget(filter);
+            }
+        }
+        if has_pod(&block["resources"]) {
+            block["resources"]["kinds"] = self.kinds.clone().into();
+        }
+    }
+
+    fn nest(&self, outline: Option<&mut Value>) {
+        if let Some(outline) = outline.filter(|outline| !outline.is_null()) {
+            *outline = self.path.iter().rev().fold(outline.take(), |inner, key| json!({*key: inner}));
+        }
+    }
+
+    fn nest_loops(&self, loops: Option<&mut Value>) {
+        for each in loops.and_then(Value::as_array_mut).into_iter().flatten() {
+            self.nest(each.get_mut("patchStrategicMerge"));
+            self.nest_loops(each.get_mut("foreach"));
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! The conditions of `preconditions`, `deny` and exceptions.
+
+use serde_json::Value;
+
+use super::{operators::Operator, scope::Scope};
+use crate::{
+    manifest::{FieldPath, Segment},
+    policy::{
+        Explanation, Malformed, Trouble,
+        field::Field,
+        jmespath::Root,
+        json,
+        variables::{Template, Tree},
+    },
+};
+
+/// They hold when one of `any`, if given, and each of `all` do. A bare list is an `all`.
+pub(super) struct Conditions {
+    any: Option<Vec<Condition>>,
+    all: Vec<Condition>,
+}
+
+pub(super) struct Condition {
+    key: Tree,
+    operator: Operator,
+    value: Tree,
+    pub message: Template,
+    /// The condition as it was written.
+    text: String,
+}
+
+pub(super) struct Judgement<'p> {
+    pub holds: bool,
+    /// The conditions that made it so.
+    pub decisive: Vec<&'p Condition>,
+}
+
+impl Conditions {
+    pub(super) fn compile(field: Field<'_>) -> Result<Self, Malformed> {
+        if field.value.is_array() {
+            return Ok(Self { any: None, all: field.each(Condition::compile)? });
+        }
+        let field = field.map()?;
+        let any = field.get("any").map(|any| any.each(Condition::compile)).transpose()?;
+        Ok(Self { any, all: field.at("all").each(Condition::compile)? })
+    }
+
+    /// Stops at the first condition that settles its list, so the later ones cannot go wrong.
+    pub(super) fn judge<'p>(&'p self, scope: &Scope<'_>) -> Result<Judgement<'p>, Trouble> {
+        let mut witness = None;
+        for condition in self.any.iter().flatten() {
+            if condition.holds(scope)? {
+                witness = Some(condition);
+                break;
+            }
+        }
+        let unmet = self.any.iter().flatten().filter(|_| witness.is_none());
+        for condition in &self.all {
+            if !condition.holds(scope)? {
+                return Ok(Judgement { holds: false, decisive: unmet.chain([condition]).collect() });
+            }
+        }
+        Ok(match (&self.any, witness) {
+            (Some(_), None) => Judgement { holds: false, decisive: unmet.collect() },
+            _ => Judgement { holds: true, decisive: witness.into_iter().chain(&self.all).collect() },
+        })
+    }
+
+    /// Why a rule with these preconditions is skipped, or `None` if they hold.
+    pub(super) fn unmet(&self, scope: &Scope<'_>) -> Result<Option<String>, Trouble> {
+        if self.any.is_none() && self.all.is_empty() {
+            return Ok(None);
+        }
+        let judgement = self.judge(scope).map_err(|trouble| trouble.during("failed to evaluate preconditions"))?;
+        Ok((!judgement.holds).then(|| {
+            let mut reason = String::from("preconditions not met");
+            for condition in judgement.decisive {
+                match condition.message.source() {
+                    "" if scope.facts.request.explain => reason.extend(["; ", &condition.text, " is false"]),
+                    "" => {}
+                    message => reason.extend(["; ", message]),
+                }
+            }
+            reason
+        }))
+    }
+}
+
+impl Condition {
+    fn compile(field: Field<'_>) -> Result<Self, Malformed> {
+        let field = field.map()?;
+        let (key, name, value) = (&field.value["key"], field.at("operator").required()?, &field.value["value"]);
+        let operator =
+            Operator::parse(name).ok_or_else(|| field.at("operator").fault(format!("unknown operator {name}")))?;
+        Ok(Self {
+            key: Tree::compile(key),
+            operator,
+            value: Tree::compile(value),
+            message: Template::parse(field.at("message").text()?),
+            text: format!("{} {name} {value}", json::text(key)),
+        })
+    }
+
+    fn holds(&self, scope: &Scope<'_>) -> Result<bool, Trouble> {
+        let side = |tree, name| {
+            let step = format_args!("failed to substitute variables in condition {name}");
+            scope.substitute(tree).map_err(|trouble| trouble.during(step))
+        };
+        let (key, value) = (side(&self.key, "key")?, side(&self.value, "value")?);
+        let length = |side: &Value| side.as_array().map_or(1, Vec::len);
+        scope.budget.spend(length(&key).saturating_mul(length(&value)) / 4)?;
+        Ok(self.operator.holds(&key, &value))
+    }
+
+    /// Explains this condition as the reason for a denial.
+    pub(super) fn explain_denial(&self, scope: &Scope<'_>) -> Explanation {
+        let (side, path) = [&self.key, &self.value]
+            .into_iter()
+            .find_map(|side| Some((side, field_read_by(side, scope)?)))
+            .unwrap_or((&self.key, FieldPath::root()));
+        let found = scope.substitute(side).ok().filter(|found| !found.is_null()).map(|found| found.to_string());
+        Explanation { path, expected: format!("not ({})", self.text), found }
+    }
+}
+
+/// The field of the object at which the first variable of `tree` starts.
+fn field_read_by(tree: &Tree, scope: &Scope<'_>) -> Option<FieldPath> {
+    let Tree::Text(template) = tree else { return None };
+    template.expressions().find_map(|expression| {
+        let path = expression.leading_path();
+        let (start, taken) = scope.resolve(path).ok()??;
+        let mut found = locate(scope.object, start.value()?)?;
+        found.extend(path[taken..].iter().cloned().map(Segment::Key));
+        Some(found.into_iter().collect())
+    })
+}
+
+/// The steps to `part`, if it is a part of `whole` itself and not a copy.
+pub(super) fn locate(whole: &Value, part: &Value) -> Option<Vec<Segment>> {
+    let (step, mut rest) = match whole {
+        _ if std::ptr::eq(whole, part) => return Some(Vec::new()),
+        Value::Array(items) => {
+            items.iter().enumerate().find_map(|(at, item)| locate(item, part).map(|rest| (Segment::Index(at), rest)))?
+        }
+        Value::Object(map) => {
+            map.iter().find_map(|(key, value)| locate(value, part).map(|rest| (Segment::Key(key.clone()), rest)))?
+        }
+        _ => return None,
+    };
+    rest.insert(0, step);
+    Some(rest)
+}

@@ -1,0 +1,127 @@
+//! Turns a patch with anchors into a plain one for a given object.
+
+use serde_json::{Map, Value};
+
+use crate::policy::{anchor::Anchor, classic::pattern::Pattern, json};
+
+/// The anchor that did not fit: a condition drops its list item, a global one the whole patch.
+type Settled = Result<(), Anchor>;
+
+/// `None` when a condition says that the patch is not for this object.
+pub(super) fn settle(mut patch: Value, object: &Value) -> Option<Value> {
+    resolve(&mut patch, Some(object)).ok()?;
+    (!strip(&mut patch, false)).then_some(patch)
+}
+
+fn is_condition(key: &str) -> bool {
+    matches!(Anchor::split(key).0, Some(Anchor::Condition | Anchor::Global))
+}
+
+fn is_anchor(key: &str) -> bool {
+    is_condition(key) || Anchor::split(key).0 == Some(Anchor::Add)
+}
+
+fn has_key(patch: &Value, wanted: fn(&str) -> bool) -> bool {
+    match patch {
+        Value::Object(map) => map.iter().any(|(key, value)| wanted(key) || has_key(value, wanted)),
+        Value::Array(items) => items.iter().any(|item| has_key(item, wanted)),
+        _ => false,
+    }
+}
+
+fn resolve(patch: &mut Value, object: Option<&Value>) -> Settled {
+    match patch {
+        Value::Object(map) => resolve_map(map, object),
+        Value::Array(items) if items.first().is_some_and(Value::is_object) => resolve_list(items, object),
+        _ => Ok(()),
+    }
+}
+
+/// Keeps each `+(key)` that the object lacks as a plain key, and says whether there was any.
+fn resolve_additions(patch: &mut Map<String, Value>, object: Option<&Value>) -> bool {
+    let additions: Vec<String> =
+        patch.keys().filter(|key| Anchor::split(key).0 == Some(Anchor::Add)).cloned().collect();
+    for written in &additions {
+        let key = Anchor::split(written).1;
+        if let Some(value) = patch.remove(written).filter(|_| object.and_then(|object| object.get(key)).is_none()) {
+            patch.insert(key.to_owned(), value);
+        }
+    }
+    !additions.is_empty()
+}
+
+fn resolve_map(patch: &mut Map<String, Value>, object: Option<&Value>) -> Settled {
+    resolve_additions(patch, object);
+    let field = |key: &str| object.and_then(|object| object.get(key));
+    for kind in [Anchor::Global, Anchor::Condition] {
+        for (key, condition) in patch.iter_mut().filter(|(key, _)| Anchor::split(key).0 == Some(kind)) {
+            let found = field(Anchor::split(key).1).ok_or(kind)?;
+            let adds = condition.as_object_mut().is_some_and(|condition| resolve_additions(condition, Some(found)));
+            if !adds && !fits(condition, found) {
+                return Err(kind);
+            }
+        }
+    }
+    patch.iter_mut().filter(|(key, _)| !is_anchor(key)).try_for_each(|(key, value)| resolve(value, field(key)))
+}
+
+/// A scalar that stands directly under an anchor is compared as text.
+fn fits(condition: &Value, found: &Value) -> bool {
+    let as_text = |value: &Value| (!value.is_object() && !value.is_array()).then(|| Value::from(json::text(value)));
+    let pattern = Pattern::compile(as_text(condition).as_ref().unwrap_or(condition));
+    pattern.check(as_text(found).as_ref().unwrap_or(found)).is_ok()
+}
+
+/// An item with anchors becomes one item, under that one's name, for each item of the object that it fits.
+fn resolve_list(patch: &mut Vec<Value>, object: Option<&Value>) -> Settled {
+    let candidates: Vec<Option<&Value>> = match object {
+        Some(list) => list.as_array().into_iter().flatten().map(Some).collect(),
+        None => vec![None],
+    };
+    let mut made = Vec::new();
+    for template in patch.iter().filter(|item| has_key(item, is_anchor)) {
+        let is_global = has_key(template, |key| Anchor::split(key).0 == Some(Anchor::Global));
+        let (mut passed, mut refused) = (false, false);
+        for &candidate in &candidates {
+            let mut item = template.clone();
+            match (resolve(&mut item, candidate), candidate.map_or(&Value::Null, |candidate| &candidate["name"])) {
+                (Err(anchor), _) => refused |= anchor == Anchor::Global,
+                _ if is_global => passed = true,
+                (_, Value::Null) => {}
+                (_, name) => {
+                    if !strip(&mut item, true)
+                        && let Some(fields) = item.as_object_mut()
+                    {
+                        fields.insert("name".into(), name.clone());
+                        made.push(item);
+                    }
+                }
+            }
+        }
+        if refused && !passed {
+            return Err(Anchor::Global);
+        }
+    }
+    patch.extend(made);
+    Ok(())
+}
+
+/// Removes what only stated a condition, and says whether nothing is left. `conditional` is true under an anchor.
+fn strip(patch: &mut Value, conditional: bool) -> bool {
+    match patch {
+        Value::Object(map) => {
+            for (key, mut value) in std::mem::take(map) {
+                if !strip(&mut value, is_condition(&key)) {
+                    map.insert(if is_condition(&key) { Anchor::split(&key).1.to_owned() } else { key }, value);
+                }
+            }
+            map.is_empty()
+        }
+        Value::Array(items) if items.is_empty() => false,
+        Value::Array(items) => {
+            items.retain_mut(|item| !has_key(item, is_anchor) && !strip(item, false));
+            items.is_empty()
+        }
+        _ => conditional,
+    }
+}

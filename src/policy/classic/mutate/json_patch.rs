@@ -1,0 +1,138 @@
+//! JSON Patch with Kyverno's allowances: `add` makes the way to its place, `remove` may find nothing, and a negative
+//! index counts from the end.
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::{
+    manifest,
+    policy::{Trouble, jmespath::Budget, json},
+};
+
+#[derive(Deserialize)]
+#[serde(tag = "op", rename_all = "lowercase")]
+enum Operation {
+    Add {
+        path: String,
+        #[serde(default)]
+        value: Value,
+    },
+    Remove {
+        path: String,
+    },
+    Replace {
+        path: String,
+        #[serde(default)]
+        value: Value,
+    },
+    Move {
+        from: String,
+        path: String,
+    },
+    Copy {
+        from: String,
+        path: String,
+    },
+    Test {
+        path: String,
+        #[serde(default)]
+        value: Value,
+    },
+}
+
+/// `patch` is the YAML text of the operations, or the operations themselves.
+pub(super) fn apply(mut object: Value, patch: &Value, budget: &Budget) -> Result<Value, Trouble> {
+    let unreadable = |cause: &dyn std::error::Error| Trouble::Error(format!("the patch cannot be read: {cause}"));
+    let patch = match patch.as_str().map(|text| manifest::read_each(text.as_bytes()).next()) {
+        Some(None) => return Ok(object),
+        Some(Some(document)) => document.map_err(|error| unreadable(&error))?.value,
+        None => patch.clone(),
+    };
+    for operation in Vec::<Operation>::deserialize(patch).map_err(|error| unreadable(&error))? {
+        let (name, path, done) = match operation {
+            Operation::Add { path, value } => ("add", path.clone(), add(&mut object, &path, value)),
+            Operation::Remove { path } => {
+                remove(&mut object, &path);
+                continue;
+            }
+            Operation::Replace { path, value } => {
+                ("replace", path.clone(), find(&mut object, &path).map(|place| *place = value))
+            }
+            Operation::Move { from, path } => {
+                ("move", from.clone(), remove(&mut object, &from).and_then(|value| add(&mut object, &path, value)))
+            }
+            Operation::Copy { from, path } => {
+                let value = find(&mut object, &from).map(|value| budget.copy(value)).transpose()?;
+                ("copy", from, value.and_then(|value| add(&mut object, &path, value)))
+            }
+            Operation::Test { path, value } => {
+                let found = find(&mut object, &path).map_or(&Value::Null, |found| found);
+                ("test", path, json::equal(found, &value).then_some(()))
+            }
+        };
+        done.ok_or_else(|| Trouble::Error(format!("the {name} operation does not apply at {path}")))?;
+        if depth(&object) > manifest::MAX_DEPTH {
+            return Err(Trouble::Limit(format!("the patch nests more than {} deep", manifest::MAX_DEPTH)));
+        }
+    }
+    Ok(object)
+}
+
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or_default(),
+        Value::Object(map) => 1 + map.values().map(depth).max().unwrap_or_default(),
+        _ => 0,
+    }
+}
+
+fn steps(path: &str) -> Vec<String> {
+    path.split('/').skip(1).map(|step| step.replace("~1", "/").replace("~0", "~")).collect()
+}
+
+fn index(step: &str, length: usize) -> Option<usize> {
+    let index: isize = step.parse().ok()?;
+    if index < 0 { length.checked_add_signed(index) } else { Some(index.unsigned_abs()) }.filter(|at| *at < length)
+}
+
+fn child<'a>(value: &'a mut Value, step: &str) -> Option<&'a mut Value> {
+    match value {
+        Value::Array(items) => index(step, items.len()).map(|at| &mut items[at]),
+        _ => value.get_mut(step),
+    }
+}
+
+fn find<'a>(object: &'a mut Value, path: &str) -> Option<&'a mut Value> {
+    steps(path).iter().try_fold(object, |value, step| child(value, step))
+}
+
+fn remove(object: &mut Value, path: &str) -> Option<Value> {
+    let last = steps(path).pop()?;
+    match find(object, path.rsplit_once('/')?.0)? {
+        Value::Array(items) => index(&last, items.len()).map(|at| items.remove(at)),
+        parent => parent.as_object_mut()?.remove(&last),
+    }
+}
+
+fn add(object: &mut Value, path: &str, value: Value) -> Option<()> {
+    let steps = Some(steps(path)).filter(|steps| steps.len() <= manifest::MAX_DEPTH)?;
+    let mut parent = object;
+    for (step, next) in steps.iter().zip(steps.get(1..)?) {
+        match parent {
+            Value::Object(map) => drop(map.entry(step).or_insert(Value::Null)),
+            Value::Array(items) if step.parse() == Ok(items.len()) => items.push(Value::Null),
+            _ => {}
+        }
+        parent = child(parent, step)?;
+        if parent.is_null() {
+            *parent =
+                if next == "-" || next.parse::<isize>().is_ok() { Value::Array(Vec::new()) } else { Map::new().into() };
+        }
+    }
+    match (parent, steps.last()?) {
+        (Value::Array(items), last) if last == "-" => items.push(value),
+        (Value::Array(items), last) => items.insert(index(last, items.len() + 1)?, value),
+        (parent, last) => drop(parent.as_object_mut()?.insert(last.clone(), value)),
+    }
+    Some(())
+}

@@ -1,0 +1,115 @@
+//! The strategic merge that Kyverno takes from kustomize.
+//!
+//! Some lists of Kubernetes' own kinds merge by key, with the patch's items first. Every other list is replaced.
+
+use serde_json::{Map, Value};
+
+const BUILT_IN_GROUPS: [&str; 19] = [
+    "",
+    "admissionregistration.k8s.io",
+    "apiextensions.k8s.io",
+    "apiregistration.k8s.io",
+    "apps",
+    "autoscaling",
+    "batch",
+    "certificates.k8s.io",
+    "coordination.k8s.io",
+    "discovery.k8s.io",
+    "events.k8s.io",
+    "extensions",
+    "flowcontrol.apiserver.k8s.io",
+    "networking.k8s.io",
+    "node.k8s.io",
+    "policy",
+    "rbac.authorization.k8s.io",
+    "scheduling.k8s.io",
+    "storage.k8s.io",
+];
+const DIRECTIVE: &str = "$patch";
+
+pub(super) fn merge(object: Value, patch: Value) -> Value {
+    let api_version = object["apiVersion"].as_str().unwrap_or_default();
+    let built_in = BUILT_IN_GROUPS.contains(&api_version.split_once('/').map_or("", |(group, _)| group));
+    let kind = object["kind"].as_str().unwrap_or_default().to_owned();
+    Merge { kind: built_in.then_some(&kind) }.value(["", ""], object, patch).unwrap_or_default()
+}
+
+#[derive(Clone, Copy)]
+struct Merge<'a> {
+    /// `None` for a custom resource.
+    kind: Option<&'a str>,
+}
+
+impl Merge<'_> {
+    /// The fields that identify an item of the list at `place`; none for a list of scalars that merges as a set.
+    fn keys(self, place: [&str; 2]) -> Option<&'static [&'static str]> {
+        Some(match (self.kind?, place) {
+            (_, ["metadata", "finalizers"]) | ("Node", ["spec", "podCIDRs"]) => &[],
+            (_, ["metadata", "ownerReferences"]) => &["uid"],
+            (_, ["spec", "containers" | "initContainers" | "ephemeralContainers" | "volumes" | "imagePullSecrets"])
+            | (_, ["containers" | "initContainers" | "ephemeralContainers", "env"] | ["", "webhooks"])
+            | ("ServiceAccount", ["", "secrets"])
+            | ("CSINode", ["spec", "drivers"]) => &["name"],
+            (_, ["containers" | "initContainers", "ports"]) => &["containerPort", "protocol"],
+            (_, [_, "volumeMounts"]) => &["mountPath"],
+            (_, [_, "volumeDevices"]) => &["devicePath"],
+            (_, ["spec", "hostAliases"] | ["status", "podIPs"]) => &["ip"],
+            (_, ["spec", "topologySpreadConstraints"]) => &["topologyKey", "whenUnsatisfiable"],
+            ("Service", ["spec", "ports"]) => &["port", "protocol"],
+            (_, ["status", "conditions"]) | ("Node", ["status", "addresses"]) => &["type"],
+            _ => return None,
+        })
+    }
+
+    /// `place` is the last two keys on the way here. `None` deletes the field.
+    fn value(self, place: [&str; 2], base: Value, patch: Value) -> Option<Value> {
+        match (base, patch) {
+            (_, Value::Null) => None,
+            (base, Value::Object(mut patch)) => {
+                let mut merged = match (patch.remove(DIRECTIVE), base) {
+                    (Some(directive), _) if directive == "delete" => return None,
+                    (directive, Value::Object(base)) if directive.as_ref().is_none_or(|d| d != "replace") => base,
+                    _ => Map::new(),
+                };
+                for (key, patch) in patch {
+                    let base = merged.remove(&key).unwrap_or_default();
+                    if let Some(value) = self.value([place[1], &key], base, patch) {
+                        merged.insert(key, value);
+                    }
+                }
+                Some(merged.into())
+            }
+            (base, Value::Array(mut patch)) => {
+                let is_directive =
+                    |item: &Value| item.as_object().is_some_and(|m| m.len() == 1 && m.contains_key(DIRECTIVE));
+                let directive = patch.iter().position(is_directive).map(|at| patch.remove(at)[DIRECTIVE].take());
+                match (directive.as_ref().and_then(Value::as_str), self.keys(place), base) {
+                    (Some("delete"), ..) => None,
+                    (Some("replace"), ..) | (_, None, _) => Some(patch.into()),
+                    (_, Some(keys), Value::Array(base)) => Some(self.list(place, keys, base, patch)),
+                    (_, Some(keys), _) => Some(self.list(place, keys, Vec::new(), patch)),
+                }
+            }
+            (_, scalar) => Some(scalar),
+        }
+    }
+
+    fn list(self, place: [&str; 2], keys: &[&str], mut base: Vec<Value>, patch: Vec<Value>) -> Value {
+        // A second key tells items apart only when both have it.
+        let same = |a: &Value, b: &Value| match keys.split_first() {
+            Some((first, rest)) => {
+                a[first] == b[first] && rest.iter().all(|key| a[key] == b[key] || a[key].is_null() || b[key].is_null())
+            }
+            None => a == b,
+        };
+        let mut merged: Vec<Value> = Vec::new();
+        for item in patch {
+            if keys.first().is_some_and(|key| item[key].is_null()) || merged.iter().any(|done| same(done, &item)) {
+                continue;
+            }
+            let existing = base.iter().position(|existing| same(existing, &item)).map(|at| base.remove(at));
+            merged.extend(self.value(place, existing.unwrap_or_default(), item));
+        }
+        merged.into_iter().chain(base).collect()
+    }
+}

@@ -1,0 +1,102 @@
+//! `mutate`: works out the patched object. It writes nothing.
+
+mod anchors;
+mod json_patch;
+mod merge;
+mod targets;
+
+use serde_json::Value;
+pub(super) use targets::Target;
+
+use super::{
+    foreach::{Guarded, Loop},
+    scope::Scope,
+};
+use crate::policy::{Malformed, Trouble, field::Field, json, variables::Tree};
+
+pub(super) enum Mutation {
+    StrategicMerge(Tree),
+    /// The text of a list of operations.
+    JsonPatch(Tree),
+    Loops(Vec<Each>),
+}
+
+pub(super) struct Each {
+    source: Loop,
+    descending: bool,
+    mutation: Mutation,
+}
+
+impl Mutation {
+    pub(super) fn compile(field: &Field<'_>) -> Result<Self, Malformed> {
+        let loops = field.at("foreach").each(|each| {
+            let mutation = Self::compile(&each)?;
+            // A merge puts what it touches first in a list, so going backwards keeps the order.
+            let descending = match each.at("order").text()? {
+                "" => matches!(mutation, Self::StrategicMerge(_)),
+                order => order == "Descending",
+            };
+            Ok(Each { source: Loop::compile(&each)?, descending, mutation })
+        })?;
+        if !loops.is_empty() {
+            Ok(Self::Loops(loops))
+        } else if let Some(patch) = field.get("patchStrategicMerge") {
+            Ok(Self::StrategicMerge(Tree::compile(patch.value)))
+        } else if !field.at("patchesJson6902").text()?.is_empty() {
+            Ok(Self::JsonPatch(Tree::compile(&field.value["patchesJson6902"])))
+        } else {
+            Err(field.fault("expected patchStrategicMerge, patchesJson6902 or foreach"))
+        }
+    }
+
+    /// `object` with the mutation, or `None` if that changes nothing.
+    pub(super) fn apply(&self, scope: &Scope<'_>, object: &Value) -> Result<Option<Value>, Trouble> {
+        let substitute =
+            |patch| scope.substitute(patch).map_err(|trouble| trouble.during("variable substitution failed"));
+        let patched = match self {
+            Self::StrategicMerge(patch) => match anchors::settle(substitute(patch)?.into_owned(), object) {
+                Some(patch) => Some(merge::merge(scope.budget.copy(object)?, patch)),
+                None => None,
+            },
+            Self::JsonPatch(patch) => {
+                let patched = json_patch::apply(scope.budget.copy(object)?, &*substitute(patch)?, scope.budget);
+                Some(patched.map_err(|trouble| trouble.during("failed to patch resource"))?)
+            }
+            Self::Loops(loops) => {
+                // Each loop sees in `request.object` what the loops before it did.
+                let is_trigger = std::ptr::eq(object, scope.object);
+                let mut patched = None;
+                for each in loops {
+                    let current = patched.as_ref().unwrap_or(object);
+                    let scope = scope.with_object(if is_trigger { current } else { scope.object });
+                    patched = each.apply(&scope, current)?.or(patched);
+                }
+                patched
+            }
+        };
+        match patched {
+            Some(patched) if !patched.is_object() => {
+                Err(Trouble::Error("the patched resource is not an object".into()))
+            }
+            patched => Ok(patched.filter(|patched| !json::equal(patched, object))),
+        }
+    }
+}
+
+impl Each {
+    fn apply(&self, scope: &Scope<'_>, object: &Value) -> Result<Option<Value>, Trouble> {
+        let elements = self.source.elements(scope)?;
+        let mut elements: Vec<_> = elements.iter().enumerate().filter(|(_, element)| !element.is_null()).collect();
+        if self.descending {
+            elements.reverse();
+        }
+        let mut patched = None;
+        for (index, element) in elements {
+            let apply = |scope: &Scope<'_>| self.mutation.apply(scope, patched.as_ref().unwrap_or(object));
+            if let Guarded::Ran(Some(next)) = self.source.guard.run(&scope.with_element(element, index), apply)? {
+                patched = Some(next);
+            }
+        }
+        Ok(patched)
+    }
+}

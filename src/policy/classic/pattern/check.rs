@@ -1,0 +1,208 @@
+//! Holds an object against a pattern.
+
+use std::fmt::{self, Write};
+
+use serde_json::{Map, Value};
+
+use super::{Member, Pattern};
+use crate::{
+    manifest::Segment,
+    policy::{Explanation, anchor::Anchor, json, wildcard},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(in crate::policy::classic) enum Severity {
+    Fail,
+    /// A conditional or global anchor does not fit, so the pattern says nothing.
+    Skip,
+    /// It fails, but the key of a `()` or `^()` anchor was found nowhere. Kyverno calls that an error.
+    Unanchored,
+}
+
+/// The first place where an object departs from a pattern. It only borrows until it is put into words.
+pub(in crate::policy::classic) struct Mismatch<'a> {
+    pub severity: Severity,
+    problem: Problem,
+    /// From the place up to the root.
+    steps: Vec<Step<'a>>,
+    expected: &'a Pattern,
+    found: &'a Value,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Problem {
+    Differs,
+    /// `"*"` found nothing. Kyverno's message then names the parent.
+    Absent,
+    Forbidden,
+    NoItemFits,
+}
+
+#[derive(Clone, Copy)]
+enum Step<'a> {
+    Key(&'a str),
+    Index(usize),
+}
+
+type Checked<'a> = Result<(), Mismatch<'a>>;
+
+impl Pattern {
+    pub(in crate::policy::classic) fn check<'a>(&'a self, value: &'a Value) -> Checked<'a> {
+        let mut check = Check { anchors: Vec::new() };
+        check.value(self, value).map_err(|mut mismatch| {
+            let plain = mismatch.severity == Severity::Fail && mismatch.problem != Problem::Forbidden;
+            if plain && check.anchors.iter().any(|(_, seen)| !seen) {
+                mismatch.severity = Severity::Unanchored;
+            }
+            mismatch
+        })
+    }
+}
+
+struct Check<'a> {
+    /// The conditional and existence anchors met so far, and whether the object had each one's key.
+    anchors: Vec<(&'a Member, bool)>,
+}
+
+impl<'a> Check<'a> {
+    fn value(&mut self, pattern: &'a Pattern, value: &'a Value) -> Checked<'a> {
+        let fits = match (pattern, value) {
+            (Pattern::Map { guards, members }, Value::Object(map)) => return self.map(guards, members, map),
+            (Pattern::List(patterns), Value::Array(items)) => match patterns.first() {
+                Some(first @ Pattern::Scalar(_)) => return self.value(first, value),
+                Some(first @ Pattern::Map { .. }) => return self.items(std::iter::repeat(first), items),
+                Some(Pattern::List(_)) if patterns.len() <= items.len() => return self.items(patterns.iter(), items),
+                _ => false,
+            },
+            (Pattern::Scalar(scalar), Value::Array(items)) => items.iter().all(|item| scalar.accepts(item)),
+            (Pattern::Scalar(scalar), _) => scalar.accepts(value),
+            _ => false,
+        };
+        if fits { Ok(()) } else { Err(Mismatch::new(Problem::Differs, pattern, value)) }
+    }
+
+    fn items(&mut self, patterns: impl Iterator<Item = &'a Pattern>, items: &'a [Value]) -> Checked<'a> {
+        let pairs = patterns.zip(items).enumerate();
+        unless_all_skip(
+            pairs.map(|(at, (pattern, item))| self.value(pattern, item).map_err(|m| m.within(Step::Index(at)))),
+        )
+    }
+
+    fn map(&mut self, guards: &'a [Member], members: &'a [Member], map: &'a Map<String, Value>) -> Checked<'a> {
+        for guard in guards.iter().filter(|guard| matches!(guard.anchor, Some(Anchor::Condition | Anchor::Existence))) {
+            let present = map.contains_key(&guard.key);
+            match self.anchors.iter_mut().find(|(known, _)| known.key == guard.key && known.anchor == guard.anchor) {
+                Some((_, seen)) => *seen |= present,
+                None => self.anchors.push((guard, present)),
+            }
+        }
+        unless_all_skip(guards.iter().map(|guard| self.member(guard, map)))?;
+        members.iter().try_for_each(|member| self.member(member, map))
+    }
+
+    fn member(&mut self, member: &'a Member, map: &'a Map<String, Value>) -> Checked<'a> {
+        let entry = match member.wild {
+            true => map.iter().find(|(key, _)| wildcard::matches(&member.key, key)),
+            false => map.get_key_value(&member.key),
+        };
+        let (pattern, found) = (&member.pattern, entry.map_or(&Value::Null, |entry| entry.1));
+        let mismatch = |problem| Mismatch::new(problem, pattern, found);
+        let skipping = |mismatch| Mismatch { severity: Severity::Skip, ..mismatch };
+        let checked = match (member.anchor, entry) {
+            (Some(Anchor::Condition), None) => Err(skipping(mismatch(Problem::Differs))),
+            (Some(_), None) => Ok(()),
+            (Some(Anchor::Condition | Anchor::Global), _) => self.value(pattern, found).map_err(skipping),
+            (Some(Anchor::Negation), _) => Err(mismatch(Problem::Forbidden)),
+            (Some(Anchor::Existence), _) if self.exists(pattern, found) => Ok(()),
+            (Some(Anchor::Existence), _) => Err(mismatch(Problem::NoItemFits)),
+            (None, _) if matches!(pattern, Pattern::Scalar(scalar) if scalar.source == "*") => {
+                if found.is_null() {
+                    Err(mismatch(Problem::Absent))
+                } else {
+                    Ok(())
+                }
+            }
+            _ => self.value(pattern, found),
+        };
+        checked.map_err(|mismatch| mismatch.within(Step::Key(entry.map_or(&member.key, |entry| entry.0))))
+    }
+
+    fn exists(&mut self, pattern: &'a Pattern, value: &'a Value) -> bool {
+        let (Pattern::List(patterns), Value::Array(items)) = (pattern, value) else { return false };
+        patterns.iter().all(|pattern| {
+            matches!(pattern, Pattern::Map { .. }) && items.iter().any(|item| self.value(pattern, item).is_ok())
+        })
+    }
+}
+
+/// The first failure; else a skip if there was nothing but skips.
+fn unless_all_skip<'a>(checks: impl Iterator<Item = Checked<'a>>) -> Checked<'a> {
+    let (mut skipped, mut passed) = (None, false);
+    for checked in checks {
+        match checked {
+            Ok(()) => passed = true,
+            Err(mismatch) if mismatch.severity == Severity::Skip => skipped = skipped.or(Some(mismatch)),
+            failure => return failure,
+        }
+    }
+    skipped.filter(|_| !passed).map_or(Ok(()), Err)
+}
+
+impl<'a> Mismatch<'a> {
+    fn new(problem: Problem, expected: &'a Pattern, found: &'a Value) -> Self {
+        Self { severity: Severity::Fail, problem, steps: Vec::new(), expected, found }
+    }
+
+    fn within(mut self, step: Step<'a>) -> Self {
+        self.steps.push(step);
+        self
+    }
+
+    /// The place as Kyverno writes it: `/spec/containers/0/image/`.
+    pub(in crate::policy::classic) fn pointer(&self) -> String {
+        let mut pointer = String::with_capacity(64);
+        pointer.push('/');
+        for step in self.steps.iter().skip(usize::from(self.problem == Problem::Absent)).rev() {
+            match step {
+                Step::Key(key) => pointer.extend([key, "/"]),
+                Step::Index(index) => drop(write!(pointer, "{index}/")),
+            }
+        }
+        pointer
+    }
+
+    /// `base` leads from the object to the value that was checked.
+    pub(in crate::policy::classic) fn explain(&self, base: &[Segment]) -> Explanation {
+        let steps = self.steps.iter().rev().map(|step| match *step {
+            Step::Key(key) => Segment::Key(key.to_owned()),
+            Step::Index(index) => Segment::Index(index),
+        });
+        let expected = match self.problem {
+            Problem::Differs => self.expected.source().to_string(),
+            Problem::Absent => "any value".to_owned(),
+            Problem::Forbidden => "no such field".to_owned(),
+            Problem::NoItemFits => format!("an item for each of {}", self.expected.source()),
+        };
+        let found = (!self.found.is_null()).then(|| self.found.to_string());
+        Explanation { path: base.iter().cloned().chain(steps).collect(), expected, found }
+    }
+}
+
+impl fmt::Display for Mismatch<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let path = self.pointer();
+        if self.severity == Severity::Skip {
+            formatter.write_str("conditional anchor mismatch: ")?;
+        }
+        match (self.problem, self.expected) {
+            (Problem::Forbidden, _) => write!(formatter, "{path} is not allowed"),
+            (Problem::NoItemFits, _) => write!(formatter, "existence anchor validation failed at path {path}"),
+            _ if self.found.is_null() => write!(formatter, "a value is missing at path {path}"),
+            (_, Pattern::Scalar(scalar)) => {
+                let (found, expected) = (json::text(self.found), json::text(&scalar.source));
+                write!(formatter, "resource value '{found}' does not match '{expected}' at path {path}")
+            }
+            _ => write!(formatter, "pattern and resource have different structures at path {path}"),
+        }
+    }
+}

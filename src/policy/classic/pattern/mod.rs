@@ -1,0 +1,87 @@
+//! Validation patterns: an outline of an object, with anchors on its keys and operators in its leaves.
+
+mod check;
+mod scalar;
+
+pub(super) use check::{Mismatch, Severity};
+pub(super) use scalar::Range;
+use serde_json::Value;
+
+use self::scalar::Scalar;
+use crate::policy::{anchor::Anchor, wildcard};
+
+#[derive(Debug)]
+pub(super) enum Pattern {
+    Scalar(Scalar),
+    List(Vec<Pattern>),
+    /// The `guards` are checked first, and decide whether the `members` are checked at all.
+    Map {
+        guards: Vec<Member>,
+        members: Vec<Member>,
+    },
+}
+
+#[derive(Debug)]
+pub(super) struct Member {
+    anchor: Option<Anchor>,
+    key: String,
+    /// The key of a label or an annotation may have wildcards.
+    wild: bool,
+    pattern: Pattern,
+}
+
+impl Pattern {
+    pub(super) fn compile(source: &Value) -> Self {
+        Self::below(["", ""], source)
+    }
+
+    /// `parents` are the last two keys on the way to `source`.
+    fn below(parents: [&str; 2], source: &Value) -> Self {
+        let map = match source {
+            Value::Object(map) => map,
+            Value::Array(items) => return Self::List(items.iter().map(Self::compile).collect()),
+            scalar => return Self::Scalar(Scalar::compile(scalar)),
+        };
+        let (mut guards, mut members) = (Vec::new(), Vec::new());
+        for (written, value) in map {
+            let (anchor, key) = match Anchor::split(written) {
+                (Some(Anchor::Add), _) => (None, written.as_str()),
+                split => split,
+            };
+            let wild = matches!(parents, ["metadata", "labels" | "annotations"]) && wildcard::is_pattern(key);
+            let member = Member { anchor, key: key.to_owned(), wild, pattern: Self::below([parents[1], key], value) };
+            // Whatever may skip the rule goes before whatever can only fail it.
+            match anchor {
+                Some(Anchor::Global) => members.insert(0, member),
+                Some(_) => guards.push(member),
+                None if member.pattern.has_anchors() => members.insert(0, member),
+                None => members.push(member),
+            }
+        }
+        Self::Map { guards, members }
+    }
+
+    fn has_anchors(&self) -> bool {
+        match self {
+            Self::Scalar(_) => false,
+            Self::List(items) => items.iter().any(Self::has_anchors),
+            Self::Map { guards, members } => {
+                !guards.is_empty()
+                    || members.first().is_some_and(|first| first.anchor.is_some() || first.pattern.has_anchors())
+            }
+        }
+    }
+
+    /// The pattern as it could be written.
+    fn source(&self) -> Value {
+        match self {
+            Self::Scalar(scalar) => scalar.source.clone(),
+            Self::List(items) => items.iter().map(Self::source).collect(),
+            Self::Map { guards, members } => {
+                let key =
+                    |member: &Member| member.anchor.map_or(member.key.clone(), |anchor| anchor.around(&member.key));
+                guards.iter().chain(members).map(|member| (key(member), member.pattern.source())).collect()
+            }
+        }
+    }
+}

@@ -1,0 +1,250 @@
+//! Runs a policy's rules on one request: match, context, preconditions, exceptions, and then the rule's own work.
+
+use std::{borrow::Cow, sync::Arc};
+
+use serde_json::{Value, json};
+
+use super::{
+    Assertion, Exception, Facts, Rule, Rules,
+    foreach::Guarded,
+    mutate::{Mutation, Target},
+    rule::Work,
+    scope::Scope,
+};
+use crate::policy::{
+    Action, Effect, Finding, Operation, Options, Outcome, Policy, Request, RuleResult, Trouble, Verdict,
+    jmespath::Budget, json, validating::Session,
+};
+
+pub(in crate::policy) struct Run<'r, 'p, 's> {
+    pub policy: &'p Policy,
+    pub facts: &'r Facts<'r>,
+    pub session: &'r Session<'s>,
+    pub exceptions: &'r [Arc<Exception>],
+    pub options: &'r Options<'r>,
+    /// The supplied values for this policy and object.
+    pub values: &'r Value,
+}
+
+/// Takes each result of a rule. Most rules have one; some have none, and some one for each target.
+type Emit<'e, 'p> = &'e mut dyn FnMut(Outcome<'p>, Effect);
+
+impl<'p> Run<'_, 'p, '_> {
+    /// Runs `chosen` in order, each on the object as the one before left it. Returns the object if they changed it.
+    pub(in crate::policy) fn rules(
+        &self,
+        all: &'p Rules,
+        chosen: impl Iterator<Item = &'p Rule>,
+        findings: &mut Vec<Finding<'p>>,
+    ) -> Option<Arc<Value>> {
+        let mut mutated: Option<Arc<Value>> = None;
+        for rule in chosen {
+            let first = findings.len();
+            self.rule(rule, mutated.as_deref().unwrap_or(self.facts.request.object), findings);
+            let new = &findings[first..];
+            if let Some(Finding { effect: Effect::Mutated(object), .. }) = new.last() {
+                mutated = Some(object.clone());
+            }
+            if all.only_first
+                && new.iter().any(|new| matches!(new.result.outcome.verdict, Verdict::Pass | Verdict::Fail))
+            {
+                break;
+            }
+        }
+        mutated
+    }
+
+    fn rule(&self, rule: &'p Rule, object: &Value, findings: &mut Vec<Finding<'p>>) {
+        let action = match self.applies(rule, object) {
+            Ok(false) => return,
+            Ok(true) => rule.actions.decide(self.facts),
+            Err(trouble) => Err(trouble),
+        };
+        let phase = rule.phase();
+        let decided = action.clone().unwrap_or_default();
+        let mut emit = |outcome, effect| {
+            let result = RuleResult { rule: &rule.name, action: decided, outcome };
+            findings.push(Finding { policy: self.policy, phase, result, effect });
+        };
+        let ran = action.and_then(|action| {
+            if action == Action::Enforce && self.violated_before(rule) {
+                let mut tolerate = |outcome: Outcome<'p>, effect| match outcome.verdict {
+                    Verdict::Fail => emit(Outcome::new(Verdict::Skip, "the object already violated the rule"), effect),
+                    _ => emit(outcome, effect),
+                };
+                return self.guarded(rule, object, &mut tolerate);
+            }
+            self.guarded(rule, object, &mut emit)
+        });
+        if let Err(trouble) = ran {
+            emit(trouble.into(), Effect::None);
+        }
+    }
+
+    fn applies(&self, rule: &Rule, object: &Value) -> Result<bool, Trouble> {
+        let request = &self.facts.request;
+        if request.operation == Operation::Delete
+            && matches!(rule.work, Work::Mutate(_) | Work::PodSecurity(_) | Work::Images(_))
+        {
+            return Ok(false);
+        }
+        Ok(rule.matches(self.facts, object)?
+            || request.old_object.map_or(Ok(false), |old| rule.matches(self.facts, old))?)
+    }
+
+    /// Whether this is an update of an object that would already have failed the rule when it was created.
+    fn violated_before(&self, rule: &'p Rule) -> bool {
+        let request = self.facts.request;
+        let lenient = rule.allows_existing_violations
+            && matches!(rule.work, Work::Validate(_) | Work::PodSecurity(_) | Work::Assert(_));
+        let Some(object) = request.old_object.filter(|_| lenient) else { return false };
+        let request = Request { object, old_object: None, operation: Operation::Create, explain: false, ..request };
+        let (facts, session, mut findings) = (Facts::new(request), Session::new(request), Vec::new());
+        let Self { policy, exceptions, options, values, .. } = *self;
+        Run { policy, facts: &facts, session: &session, exceptions, options, values }.rule(rule, object, &mut findings);
+        findings.iter().any(|finding| finding.result.outcome.verdict == Verdict::Fail)
+    }
+
+    fn guarded(&self, rule: &'p Rule, object: &Value, emit: Emit<'_, 'p>) -> Result<(), Trouble> {
+        let supplied = self.options.supplied;
+        let values = match supplied {
+            Some(supplied) => supplied.for_rule(&self.policy.id.name, &rule.name, self.values),
+            None => Cow::Borrowed(self.values),
+        };
+        let budget = Budget::default();
+        let scope = Scope::new(self.facts, supplied, &values, &budget);
+        let ran = rule.guard.run(&scope.with_object(object), |scope| {
+            let mut properties = Vec::new();
+            for (key, value) in &rule.properties {
+                properties.push((Cow::from(key), scope.text(value).unwrap_or(value.source().into()).into_owned()));
+            }
+            self.work(rule, scope, &mut |mut outcome, effect| {
+                outcome.properties.extend_from_slice(&properties);
+                emit(outcome, effect);
+            })
+        })?;
+        if let Guarded::Skipped(reason) = ran {
+            emit(Outcome::new(Verdict::Skip, reason), Effect::None);
+        }
+        Ok(())
+    }
+
+    fn work(&self, rule: &'p Rule, scope: &Scope<'_>, emit: Emit<'_, 'p>) -> Result<(), Trouble> {
+        let mut exceptions = Vec::new();
+        for exception in self.exceptions.iter().filter(|exception| exception.background || !self.options.background) {
+            if exception.covers(&self.policy.qualified_name, &rule.name, scope)? {
+                exceptions.push(&**exception);
+            }
+        }
+        let partial =
+            |exception: &&Exception| matches!(rule.work, Work::PodSecurity(_)) && exception.pod_security.is_some();
+        let home = &self.policy.id.namespace;
+        let (outcome, effect) = match &rule.work {
+            _ if !exceptions.iter().all(partial) => (Some(excepted(&exceptions)), Effect::None),
+            Work::Validate(validation) => (validation.evaluate(scope)?, Effect::None),
+            Work::Cel(cel) => (Some(cel.evaluate(self.session)), Effect::None),
+            Work::PodSecurity(standard) => {
+                let lifted: Vec<_> =
+                    exceptions.iter().filter_map(|exception| exception.pod_security.as_ref()).collect();
+                let outcome = standard.evaluate(&self.facts.request, &lifted);
+                let is_lifted = outcome.verdict == Verdict::Skip && !lifted.is_empty();
+                (Some(if is_lifted { excepted(&exceptions) } else { outcome }), Effect::None)
+            }
+            Work::Assert(assertion) => return assert(&rule.name, assertion, scope, emit),
+            Work::Images(checks) => (checks.evaluate(scope)?, Effect::None),
+            Work::Manifests => return Err(Trouble::NotEvaluated("this engine does not verify signatures".into())),
+            Work::Mutate(mutation) => {
+                let patched = mutation.apply(scope, scope.object)?;
+                (Some(mutated(patched.as_ref())), patched.map_or(Effect::None, |object| Effect::Mutated(object.into())))
+            }
+            Work::MutateExisting(mutation, targets) => return mutate_existing(mutation, targets, scope, home, emit),
+            Work::Generate(generation) => match generation.evaluate(scope, home)? {
+                none if none.is_empty() => (Some(Outcome::new(Verdict::Skip, "nothing to generate")), Effect::None),
+                objects => (Some(Outcome::new(Verdict::Pass, "")), Effect::Generated(objects)),
+            },
+        };
+        if let Some(outcome) = outcome {
+            emit(outcome, effect);
+        }
+        Ok(())
+    }
+}
+
+fn excepted(exceptions: &[&Exception]) -> Outcome<'static> {
+    let qualified: Vec<_> = exceptions.iter().map(|exception| exception.id.qualified_name()).collect();
+    let names: Vec<_> = exceptions.iter().map(|exception| exception.id.name.as_str()).collect();
+    let mut outcome =
+        Outcome::new(Verdict::Skip, format!("rule is skipped due to policy exceptions {}", qualified.join(", ")));
+    outcome.properties.push(("exceptions".into(), names.join(",")));
+    outcome
+}
+
+fn mutated(patched: Option<&Value>) -> Outcome<'static> {
+    let Some(object) = patched else { return Outcome::new(Verdict::Skip, "no patches applied") };
+    let (kind, name) = (object["kind"].as_str().unwrap_or_default(), json::metadata(object, "name"));
+    match json::metadata(object, "namespace") {
+        "" => Outcome::new(Verdict::Pass, format!("mutated {kind}/{name}")),
+        namespace => Outcome::new(Verdict::Pass, format!("mutated {kind}/{name} in namespace {namespace}")),
+    }
+}
+
+fn mutate_existing(
+    mutation: &Mutation,
+    targets: &[Target],
+    scope: &Scope<'_>,
+    home: &str,
+    emit: Emit<'_, '_>,
+) -> Result<(), Trouble> {
+    for target in targets {
+        let found = target.find(scope, home).unwrap_or_else(|trouble| {
+            emit(trouble.during("failed to load targets").into(), Effect::None);
+            Vec::new()
+        });
+        for before in found {
+            match target.guard.run(&scope.with_target(&before), |scope| mutation.apply(scope, &before)) {
+                Ok(Guarded::Ran(Some(after))) => {
+                    emit(mutated(Some(&after)), Effect::Target { before, after: after.into() })
+                }
+                Ok(Guarded::Ran(None)) => emit(mutated(None), Effect::None),
+                Ok(Guarded::Skipped(reason)) => emit(Outcome::new(Verdict::Skip, reason), Effect::None),
+                Err(limit @ Trouble::Limit(_)) => return Err(limit),
+                Err(trouble) => emit(trouble.into(), Effect::None),
+            }
+        }
+    }
+    Ok(())
+}
+
+fn assert(rule: &str, assertion: &Assertion, scope: &Scope<'_>, emit: Emit<'_, '_>) -> Result<(), Trouble> {
+    let request = &scope.facts.request;
+    let (object, old_object) = match request.operation {
+        Operation::Delete => (None, Some(scope.object)),
+        _ => (Some(scope.object), request.old_object),
+    };
+    let resource = request.resource;
+    let payload = json!({
+        "object": object,
+        "oldObject": old_object,
+        "operation": request.operation.as_str(),
+        "namespaceLabels": request.namespace_labels,
+        "admissionInfo": request.user.map(|user| json!({
+            "roles": user.roles,
+            "clusterRoles": user.cluster_roles,
+            "userInfo": {"username": user.username, "uid": user.uid, "groups": user.groups, "extra": user.extra},
+        })),
+        "resourceKind": {
+            "group": resource.group, "version": resource.version, "kind": resource.kind, "subResource": request.subresource,
+        },
+    });
+    let checked = assertion.check(&payload, &payload["object"], Some(scope), scope.budget);
+    let violations = checked.map_err(|trouble| trouble.during("failed to apply assertion"))?;
+    if violations.is_empty() {
+        emit(Outcome::new(Verdict::Pass, format!("Validation rule '{rule}' passed.")), Effect::None);
+    }
+    for violation in violations {
+        let mut outcome = Outcome::new(Verdict::Fail, violation.message);
+        outcome.explanations.extend(request.explain.then_some(violation.explanation));
+        emit(outcome, Effect::None);
+    }
+    Ok(())
+}

@@ -1,0 +1,230 @@
+//! The names that a rule's expressions see.
+
+use std::{borrow::Cow, cell::OnceCell};
+
+use serde_json::{Map, Value, json};
+
+use super::{Facts, context::Entry};
+use crate::policy::{
+    Operation, Supplied, Trouble,
+    jmespath::{Budget, Data, Root},
+    json,
+    variables::{Template, Tree},
+};
+
+/// How many context entries may wait on one another.
+const MAX_LOADING: usize = 32;
+
+const REQUEST_FIELDS: [&str; 12] = [
+    "object",
+    "oldObject",
+    "operation",
+    "namespace",
+    "userInfo",
+    "roles",
+    "clusterRoles",
+    "name",
+    "kind",
+    "resource",
+    "subResource",
+    "dryRun",
+];
+
+/// A context entry's value once it has been asked for; `None` leaves its name undefined.
+type Loaded = OnceCell<Result<Option<Value>, Trouble>>;
+
+#[derive(Clone, Copy)]
+pub(super) struct Scope<'a> {
+    pub facts: &'a Facts<'a>,
+    /// The request's object with the mutations so far.
+    pub object: &'a Value,
+    pub supplied: Option<&'a Supplied>,
+    /// The supplied values for this rule and object.
+    pub values: &'a Value,
+    pub budget: &'a Budget,
+    binding: Binding<'a>,
+    outer: Option<&'a Scope<'a>>,
+    /// Between `{{ }}`, the object of a deletion goes by `request.object` too.
+    in_braces: bool,
+    loading: usize,
+}
+
+#[derive(Clone, Copy)]
+enum Binding<'a> {
+    Entries(&'a [Entry], &'a [Loaded]),
+    Element { value: &'a Value, index: usize, depth: usize },
+    Target(&'a Value),
+}
+
+impl<'a> Scope<'a> {
+    pub(super) fn new(
+        facts: &'a Facts<'a>,
+        supplied: Option<&'a Supplied>,
+        values: &'a Value,
+        budget: &'a Budget,
+    ) -> Self {
+        let (object, binding) = (facts.request.object, Binding::Entries(&[], &[]));
+        Self { facts, object, supplied, values, budget, binding, outer: None, in_braces: false, loading: 0 }
+    }
+
+    fn bind<'s>(&'s self, binding: Binding<'s>) -> Scope<'s> {
+        Scope { binding, outer: Some(self), ..*self }
+    }
+
+    /// Runs `body` with `entries` defined. Each is loaded when it is first used, if ever.
+    pub(super) fn with_context<T>(&self, entries: &[Entry], body: impl FnOnce(&Scope<'_>) -> T) -> T {
+        let loaded: Vec<Loaded> = entries.iter().map(|_| Loaded::new()).collect();
+        body(&self.bind(Binding::Entries(entries, &loaded)))
+    }
+
+    pub(super) fn with_element<'s>(&'s self, value: &'s Value, index: usize) -> Scope<'s> {
+        let depth = self.chain().filter(|scope| matches!(scope.binding, Binding::Element { .. })).count();
+        self.bind(Binding::Element { value, index, depth })
+    }
+
+    pub(super) fn with_target<'s>(&'s self, target: &'s Value) -> Scope<'s> {
+        self.bind(Binding::Target(target))
+    }
+
+    pub(super) fn with_object<'s>(&'s self, object: &'s Value) -> Scope<'s> {
+        Scope { object, ..*self }
+    }
+
+    pub(super) fn substitute(&self, tree: &'a Tree) -> Result<Cow<'a, Value>, Trouble> {
+        tree.resolve(&Self { in_braces: true, ..*self })
+    }
+
+    pub(super) fn text<'p: 'a>(&self, template: &'p Template) -> Result<Cow<'p, str>, Trouble> {
+        template.text(&Self { in_braces: true, ..*self })
+    }
+
+    fn chain(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |scope| scope.outer)
+    }
+
+    /// The innermost binding of `name`.
+    fn bound(&self, name: &str) -> Result<Option<Data<'a>>, Trouble> {
+        for scope in self.chain() {
+            match scope.binding {
+                Binding::Entries(entries, loaded) => {
+                    for (at, entry) in entries.iter().enumerate().rev().filter(|(_, entry)| entry.name == name) {
+                        if self.loading == MAX_LOADING {
+                            let cause = format!("context entries depend on one another more than {MAX_LOADING} deep");
+                            return Err(Trouble::Limit(cause));
+                        }
+                        // An entry sees only those before it, so none can wait on itself.
+                        let binding = Binding::Entries(&entries[..at], &loaded[..at]);
+                        let before = Self { binding, loading: self.loading + 1, ..*scope };
+                        if let Some(value) =
+                            loaded[at].get_or_init(|| entry.load(&before)).as_ref().map_err(Clone::clone)?
+                        {
+                            return Ok(Some(Data::Borrowed(value)));
+                        }
+                    }
+                }
+                Binding::Element { value, index, depth } => {
+                    let Some(rest) = name.strip_prefix("element") else { continue };
+                    let level = rest.strip_prefix("Index").unwrap_or(rest);
+                    if level.is_empty() || level.parse() == Ok(depth) {
+                        return Ok(Some(if level == rest { Data::Borrowed(value) } else { Data::new(index) }));
+                    }
+                }
+                Binding::Target(target) if name == "target" => return Ok(Some(Data::Borrowed(target))),
+                Binding::Target(_) => {}
+            }
+        }
+        Ok(None)
+    }
+
+    fn built_in(&self, name: &str) -> Result<Option<Data<'a>>, Trouble> {
+        let account = |part: usize| {
+            let account = self.facts.request.user?.username.strip_prefix("system:serviceaccount:");
+            Some(Data::new(account.and_then(|account| account.split(':').nth(part)).unwrap_or_default()))
+        };
+        Ok(match name {
+            "images" => self.facts.images()?.map(Data::Borrowed),
+            "serviceAccountNamespace" => account(0),
+            "serviceAccountName" => account(1),
+            "request" => {
+                let mut request = Map::new();
+                for field in REQUEST_FIELDS {
+                    if let Some(data) = self.request_field(field) {
+                        request.insert(field.to_owned(), self.budget.own(data)?);
+                    }
+                }
+                Some(Data::new(request))
+            }
+            _ => None,
+        })
+    }
+
+    /// A background scan and the Kyverno CLI know less of a request than admission does.
+    fn request_field(&self, field: &str) -> Option<Data<'a>> {
+        let request = &self.facts.request;
+        let (resource, deleting) = (request.resource, request.operation == Operation::Delete);
+        let admission = request.user.is_some() && self.supplied.is_none();
+        Some(match field {
+            "object" if !deleting || self.in_braces => Data::Borrowed(self.object),
+            "oldObject" if deleting => Data::Borrowed(self.object),
+            "oldObject" if request.old_object.is_some() => Data::Borrowed(request.old_object?),
+            "operation" => Data::new(request.operation.as_str()),
+            "namespace" => Data::new(request.namespace()),
+            "userInfo" => {
+                let user = request.user?;
+                let mut info =
+                    json!({"username": user.username, "uid": user.uid, "groups": user.groups, "extra": user.extra});
+                info.as_object_mut()?.retain(|_, value| Data::Borrowed(value).is_true());
+                Data::Owned(info)
+            }
+            "roles" => Data::new(Some(request.user?.roles.clone()).filter(|roles| !roles.is_empty())),
+            "clusterRoles" => Data::new(Some(request.user?.cluster_roles.clone()).filter(|roles| !roles.is_empty())),
+            _ if !admission => return None,
+            "object" | "oldObject" => Data::NULL,
+            "name" => Data::new(request.name()),
+            "kind" => Data::Owned(json!({"group": resource.group, "version": resource.version, "kind": resource.kind})),
+            "resource" => {
+                Data::Owned(json!({"group": resource.group, "version": resource.version, "resource": resource.plural}))
+            }
+            "subResource" if !request.subresource.is_empty() => Data::new(request.subresource),
+            "dryRun" => Data::new(false),
+            _ => return None,
+        })
+    }
+
+    fn overlaid(&self, base: Option<Data<'a>>, supplied: Option<&'a Value>) -> Result<Option<Data<'a>>, Trouble> {
+        Ok(match (base, supplied) {
+            (Some(base), Some(supplied)) if supplied.is_object() => {
+                let mut merged = self.budget.own(base)?;
+                json::overlay(&mut merged, supplied);
+                Some(Data::Owned(merged))
+            }
+            (base, supplied) => supplied.map(Data::Borrowed).or(base),
+        })
+    }
+}
+
+impl<'a> Root<'a> for Scope<'a> {
+    fn resolve(&self, path: &[String]) -> Result<Option<(Data<'a>, usize)>, Trouble> {
+        let name = match path {
+            [] => {
+                let request = self.budget.own(self.built_in("request")?.unwrap_or(Data::NULL))?;
+                let everything = Some(Data::Owned(json!({"request": request})));
+                return Ok(self.overlaid(everything, Some(self.values).filter(|v| v.is_object()))?.map(|all| (all, 0)));
+            }
+            [name, field, ..] if name == "request" => {
+                let found = self.overlaid(self.request_field(field), self.values[name].get(field))?;
+                return Ok(Some(found.map_or((Data::new(Map::new()), 1), |data| (data, 2))));
+            }
+            [name, ..] => name,
+        };
+        let found = match self.bound(name)? {
+            None => self.overlaid(self.built_in(name)?, self.values.get(name))?,
+            bound => bound,
+        };
+        Ok(found.map(|data| (data, 1)))
+    }
+
+    fn budget(&self) -> &Budget {
+        self.budget
+    }
+}

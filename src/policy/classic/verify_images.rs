@@ -1,0 +1,75 @@
+//! `verifyImages`. Only whether an image is pinned by digest can be told without a registry.
+
+use serde_json::Value;
+
+use super::scope::Scope;
+use crate::{
+    manifest::FieldPath,
+    policy::{Explanation, Malformed, Outcome, Trouble, Verdict, field::Field, wildcard},
+};
+
+pub(super) struct ImageChecks {
+    checks: Vec<ImageCheck>,
+    /// The rule finds its images by `imageExtractors`.
+    custom: bool,
+}
+
+struct ImageCheck {
+    references: Vec<String>,
+    skipped: Vec<String>,
+    needs_digest: bool,
+    adds_digest: bool,
+    needs_signature: bool,
+}
+
+impl ImageChecks {
+    pub(super) fn compile(rule: &Field<'_>) -> Result<Self, Malformed> {
+        let checks = rule.at("verifyImages").each(|check| {
+            let mut references = check.at("imageReferences").texts()?;
+            references.extend(Some(check.at("image").text()?.to_owned()).filter(|image| !image.is_empty()));
+            let signed = ["attestors", "attestations", "key", "roots", "subject"];
+            Ok(ImageCheck {
+                references,
+                skipped: check.at("skipImageReferences").texts()?,
+                needs_digest: check.at("verifyDigest").flag()?.unwrap_or(true),
+                adds_digest: check.at("mutateDigest").flag()?.unwrap_or(true),
+                needs_signature: signed.iter().any(|key| check.get(key).is_some()),
+            })
+        })?;
+        Ok(Self { checks, custom: rule.get("imageExtractors").is_some() })
+    }
+
+    pub(super) fn evaluate(&self, scope: &Scope<'_>) -> Result<Option<Outcome<'static>>, Trouble> {
+        let refused =
+            || Trouble::NotEvaluated("image verification needs a registry, which this engine never asks".into());
+        if self.custom {
+            return Err(refused());
+        }
+        fn values(map: &Value) -> impl Iterator<Item = &Value> {
+            map.as_object().into_iter().flat_map(|map| map.values())
+        }
+        let mut unverified = false;
+        for image in scope.facts.images()?.into_iter().flat_map(values).flat_map(values) {
+            let reference = image["reference"].as_str().unwrap_or_default();
+            let covers = |pattern: &String| pattern.contains("{{") || wildcard::matches(pattern, reference);
+            for check in &self.checks {
+                if !check.references.iter().any(covers) || wildcard::any(&check.skipped, reference) {
+                    continue;
+                }
+                let unpinned = image["digest"].is_null();
+                let varying = check.references.iter().any(|pattern| pattern.contains("{{"));
+                if unpinned && check.needs_digest && !check.adds_digest && !varying {
+                    let mut outcome = Outcome::new(Verdict::Fail, format!("missing digest for {reference}"));
+                    outcome.explanations.extend(scope.facts.request.explain.then(|| Explanation {
+                        path: FieldPath::parse(image["jsonPointer"].as_str().unwrap_or_default()),
+                        expected: "an image with a digest".into(),
+                        found: Some(reference.to_owned()),
+                    }));
+                    return Ok(Some(outcome));
+                }
+                unverified |= check.needs_signature || varying || (unpinned && check.adds_digest);
+            }
+        }
+        if unverified { Err(refused()) } else { Ok(None) }
+    }
+}

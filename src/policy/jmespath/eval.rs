@@ -1,0 +1,226 @@
+//! The evaluator.
+
+use jmespath::ast::Comparator;
+use serde_json::{Map, Value};
+
+use super::{Data, Root, functions::Call, node::Node};
+use crate::policy::{Trouble, json};
+
+pub(super) enum Fault<'a> {
+    /// A key that a map does not have.
+    Missing(&'a str),
+    /// A function was given what it cannot take.
+    Invalid(String),
+    /// Trouble from outside the expression, which no part of it may absorb.
+    Outside(Trouble),
+}
+
+impl Fault<'_> {
+    pub(super) fn into_trouble(self) -> Trouble {
+        match self {
+            Self::Missing(key) => Trouble::Error(format!("JMESPath query failed: Unknown key \"{key}\" in path")),
+            Self::Invalid(cause) => Trouble::Error(format!("JMESPath query failed: {cause}")),
+            Self::Outside(trouble) => trouble,
+        }
+    }
+}
+
+impl From<Trouble> for Fault<'_> {
+    fn from(trouble: Trouble) -> Self {
+        Self::Outside(trouble)
+    }
+}
+
+pub(super) type Evaluated<'a> = Result<Data<'a>, Fault<'a>>;
+
+#[derive(Clone, Copy)]
+pub(super) struct Evaluator<'r, 'a> {
+    pub root: &'r dyn Root<'a>,
+}
+
+impl<'a> Evaluator<'_, 'a> {
+    /// `current` is `None` at the root.
+    pub(super) fn eval(self, node: &'a Node, current: Option<&Data<'a>>) -> Evaluated<'a> {
+        let budget = self.root.budget();
+        budget.spend(1)?;
+        Ok(match node {
+            Node::Current => self.current(current)?,
+            Node::Literal(value) => Data::Borrowed(value),
+            Node::Path(path) => match current {
+                Some(data) => self.walk(data, path)?,
+                None => self.start(path)?,
+            },
+            Node::Binding(name) => match self.start(std::slice::from_ref(name)) {
+                Err(Fault::Missing(_)) => return Err(Fault::Invalid(format!("variable not defined: ${name}"))),
+                found => found?,
+            },
+            Node::Index(index) if current.is_none() => self.index(Some(&self.current(None)?), *index)?,
+            Node::Index(index) => self.index(current, *index)?,
+            Node::Slice { start, stop, step } => match self.current(current)?.into_items() {
+                Ok(items) => slice(items, *start, *stop, *step)?,
+                Err(_) => Data::NULL,
+            },
+            Node::Then(first, next) => self.eval(next, Some(&self.eval(first, current)?))?,
+            Node::Pipe(first, next) => self.lenient(next, Some(&self.lenient(first, current)?))?,
+            Node::Flatten(list) => match self.forgiving(list, current)?.into_items() {
+                Ok(items) => Data::List(flatten(items)),
+                Err(_) => Data::NULL,
+            },
+            Node::Values(map) => self.forgiving(map, current)?.into_values().map_or(Data::NULL, Data::List),
+            Node::Project { list, filter, each } => self.project(list, filter.as_deref(), each, current)?,
+            Node::List(_) | Node::Map(_) if current.is_some_and(Data::is_null) => Data::NULL,
+            Node::List(items) => {
+                Data::List(items.iter().map(|item| self.lenient(item, current)).collect::<Result<_, _>>()?)
+            }
+            Node::Map(fields) => {
+                let mut map = Map::new();
+                for (key, field) in fields {
+                    map.insert(key.clone(), budget.own(self.lenient(field, current)?)?);
+                }
+                Data::new(map)
+            }
+            Node::Not(inner) => Data::new(!self.lenient(inner, current)?.is_true()),
+            Node::And(left, right) => match self.lenient(left, current)? {
+                left if left.is_true() => self.eval(right, current)?,
+                left => left,
+            },
+            Node::Or(left, right) => match self.lenient(left, current)? {
+                left if left.is_true() => left,
+                _ => self.lenient(right, current)?,
+            },
+            Node::Compare(comparator, left, right) => {
+                let left = budget.settle(self.lenient(left, current)?)?;
+                Data::Owned(compare(comparator, &left, &*budget.settle(self.lenient(right, current)?)?))
+            }
+            Node::Call(function, arguments) => Call::run(self, function, arguments, current)?,
+            Node::Unknown(name) => return Err(Fault::Invalid(format!("unknown function: {name}"))),
+            Node::Reference(_) => Data::NULL,
+        })
+    }
+
+    /// Takes a missing key for null.
+    pub(super) fn lenient(self, node: &'a Node, current: Option<&Data<'a>>) -> Evaluated<'a> {
+        match self.eval(node, current) {
+            Err(Fault::Missing(_)) => Ok(Data::NULL),
+            other => other,
+        }
+    }
+
+    /// Takes a wrong type for null too, as Kyverno does before `[]`, `[?` and `.*`.
+    fn forgiving(self, node: &'a Node, current: Option<&Data<'a>>) -> Evaluated<'a> {
+        match self.eval(node, current) {
+            Err(Fault::Missing(_) | Fault::Invalid(_)) => Ok(Data::NULL),
+            other => other,
+        }
+    }
+
+    fn current(self, current: Option<&Data<'a>>) -> Evaluated<'a> {
+        match current {
+            Some(data) => {
+                self.root.budget().spend(data.weight())?;
+                Ok(data.clone())
+            }
+            None => Ok(self.root.resolve(&[])?.map_or(Data::NULL, |(data, _)| data)),
+        }
+    }
+
+    fn start(self, path: &'a [String]) -> Evaluated<'a> {
+        match self.root.resolve(path)? {
+            Some((data, taken)) if taken == path.len() => Ok(data),
+            Some((data, taken)) => self.walk(&data, &path[taken..]),
+            None => Err(Fault::Missing(path.first().map_or("", String::as_str))),
+        }
+    }
+
+    fn walk(self, data: &Data<'a>, path: &'a [String]) -> Evaluated<'a> {
+        Ok(match data {
+            Data::Borrowed(value) => Data::Borrowed(descend(value, path)?),
+            Data::Owned(value) => Data::Owned(self.root.budget().copy(descend(value, path)?)?),
+            Data::List(_) => Data::NULL,
+        })
+    }
+
+    fn index(self, current: Option<&Data<'a>>, index: i32) -> Evaluated<'a> {
+        let size = index.unsigned_abs() as usize;
+        let at = current.and_then(Data::len).and_then(|len| if index < 0 { len.checked_sub(size) } else { Some(size) });
+        Ok(match current.zip(at) {
+            Some((Data::Borrowed(list), at)) => Data::Borrowed(&list[at]),
+            Some((Data::Owned(list), at)) => Data::Owned(self.root.budget().copy(&list[at])?),
+            Some((Data::List(items), at)) => self.current(Some(items.get(at).unwrap_or(&Data::NULL)))?,
+            None => Data::NULL,
+        })
+    }
+
+    fn project(
+        self,
+        list: &'a Node,
+        filter: Option<&'a Node>,
+        each: &'a Node,
+        current: Option<&Data<'a>>,
+    ) -> Evaluated<'a> {
+        let list = if filter.is_some() { self.forgiving(list, current)? } else { self.lenient(list, current)? };
+        let Ok(items) = list.into_items() else { return Ok(Data::NULL) };
+        self.root.budget().spend(items.len())?;
+        let mut results = Vec::with_capacity(items.len());
+        for item in items {
+            if let Some(filter) = filter
+                && !self.lenient(filter, Some(&item))?.is_true()
+            {
+                continue;
+            }
+            let result = if matches!(each, Node::Current) { item } else { self.lenient(each, Some(&item))? };
+            if !result.is_null() {
+                results.push(result);
+            }
+        }
+        Ok(Data::List(results))
+    }
+}
+
+fn descend<'v, 'a>(mut value: &'v Value, path: &'a [String]) -> Result<&'v Value, Fault<'a>> {
+    for key in path {
+        let Value::Object(map) = value else { return Ok(&Value::Null) };
+        value = map.get(key).ok_or(Fault::Missing(key))?;
+    }
+    Ok(value)
+}
+
+fn flatten(items: Vec<Data<'_>>) -> Vec<Data<'_>> {
+    let mut flat = Vec::with_capacity(items.len());
+    for item in items {
+        match item.into_items() {
+            Ok(inner) => flat.extend(inner),
+            Err(single) => flat.push(single),
+        }
+    }
+    flat
+}
+
+fn slice(mut items: Vec<Data<'_>>, start: Option<i32>, stop: Option<i32>, step: i32) -> Evaluated<'_> {
+    if step == 0 {
+        return Err(Fault::Invalid("Invalid slice, step cannot be 0".into()));
+    }
+    let len = items.len() as i64;
+    // Where a bound lies, counted in the direction of the step.
+    let place = |bound: i32| {
+        let from_start = if bound < 0 { i64::from(bound) + len } else { bound.into() };
+        (if step < 0 { len - 1 - from_start } else { from_start }).clamp(0, len) as usize
+    };
+    if step < 0 {
+        items.reverse();
+    }
+    items.truncate(stop.map_or(usize::MAX, place));
+    Ok(Data::List(items.into_iter().skip(start.map_or(0, place)).step_by(step.unsigned_abs() as usize).collect()))
+}
+
+fn compare(comparator: &Comparator, left: &Value, right: &Value) -> Value {
+    match (comparator, left.as_f64().zip(right.as_f64())) {
+        (Comparator::Equal, _) => json::equal(left, right).into(),
+        (Comparator::NotEqual, _) => (!json::equal(left, right)).into(),
+        (Comparator::LessThan, Some((left, right))) => (left < right).into(),
+        (Comparator::LessThanEqual, Some((left, right))) => (left <= right).into(),
+        (Comparator::GreaterThan, Some((left, right))) => (left > right).into(),
+        (Comparator::GreaterThanEqual, Some((left, right))) => (left >= right).into(),
+        (_, None) => Value::Null,
+    }
+}

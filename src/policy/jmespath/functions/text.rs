@@ -1,0 +1,150 @@
+//! Functions on strings.
+
+use std::{net::IpAddr, sync::Arc};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use regex::Regex;
+use serde_json::Value;
+use sha2::Digest;
+use url::{Host, Url};
+
+use super::{Call, Data, Evaluated, Fault, Function, certificate, function, semver};
+use crate::{
+    cel::go,
+    manifest,
+    policy::{Trouble, image::Image, wildcard},
+};
+
+pub(super) const FUNCTIONS: &[Function] = &[
+    function("base64_decode", 1, |call| {
+        let bytes = BASE64_STANDARD.decode(call.text(0)?.replace(['\r', '\n'], ""));
+        Ok(Data::new(String::from_utf8_lossy(&bytes.map_err(|_| call.invalid("illegal base64 data"))?)))
+    }),
+    function("base64_encode", 1, |call| Ok(Data::new(BASE64_STANDARD.encode(call.text(0)?)))),
+    function("compare", 2, |call| Ok(Data::new(call.text(0)?.cmp(call.text(1)?) as i8))),
+    function("ends_with", 2, |call| Ok(Data::new(call.text(0)?.ends_with(call.text(1)?)))),
+    function("equal_fold", 2, |call| Ok(Data::new(call.text(0)?.to_lowercase() == call.text(1)?.to_lowercase()))),
+    function("image_normalize", 1, |call| {
+        Ok(Data::new(Image::parse(call.text(0)?).map_err(|cause| call.invalid(cause))?.to_string()))
+    }),
+    function("is_external_url", 1, is_external_url),
+    function("md5", 1, |call| Ok(hex(&md5::Md5::digest(call.text(0)?)))),
+    function("parse_json", 1, |call| {
+        serde_json::from_str(call.text(0)?).map(Data::Owned).map_err(|cause| call.invalid(cause))
+    }),
+    function("parse_yaml", 1, |call| {
+        let first = manifest::read_each(call.text(0)?.as_bytes()).next().transpose();
+        Ok(first.map_err(|cause| call.invalid(cause))?.map_or(Data::NULL, |document| Data::Owned(document.value)))
+    }),
+    function("path_canonicalize", 1, |call| Ok(Data::new(clean_path(call.text(0)?)))),
+    function("pattern_match", 2, |call| Ok(Data::new(wildcard::matches(call.text(0)?, &call.text_or_number(1)?)))),
+    function("random", 1, |call| match call.text(0)? {
+        "" => Err(call.invalid("no pattern provided")),
+        pattern => go::random_matching(pattern).map(Data::new).map_err(|cause| call.invalid(cause)),
+    }),
+    function("regex_match", 2, |call| Ok(Data::new(regex(call)?.is_match(&call.text_or_number(1)?)))),
+    function("regex_replace_all", 3, |call| regex_replace(call, true)),
+    function("regex_replace_all_literal", 3, |call| regex_replace(call, false)),
+    function("replace", 4, |call| {
+        let count = call.number(3)?;
+        replace(call, if count < 0.0 { usize::MAX } else { count as usize })
+    }),
+    function("replace_all", 3, |call| replace(call, usize::MAX)),
+    function("semver_compare", 2, |call| {
+        semver::in_range(call.text(0)?, call.text(1)?).map(Data::new).map_err(|cause| call.invalid(cause))
+    }),
+    function("sha1", 1, |call| Ok(hex(&sha1::Sha1::digest(call.text(0)?)))),
+    function("sha256", 1, |call| Ok(hex(&sha2::Sha256::digest(call.text(0)?)))),
+    function("split", 2, |call| match (call.text(0)?, call.text(1)?) {
+        (text, "") => Ok(Data::Owned(text.chars().map(String::from).collect())),
+        (text, separator) => Ok(Data::Owned(text.split(separator).collect())),
+    }),
+    function("starts_with", 2, |call| Ok(Data::new(call.text(0)?.starts_with(call.text(1)?)))),
+    function("to_boolean", 1, |call| {
+        let flag = call.text(0)?.to_lowercase().parse::<bool>();
+        flag.map(Data::new).map_err(|_| call.invalid("the argument must be 'true' or 'false'"))
+    }),
+    function("to_lower", 1, |call| Ok(Data::new(call.text(0)?.to_lowercase()))),
+    function("to_upper", 1, |call| Ok(Data::new(call.text(0)?.to_uppercase()))),
+    function("trim", 2, |call| {
+        let unwanted = call.text(1)?;
+        Ok(Data::new(call.text(0)?.trim_matches(|c| unwanted.contains(c))))
+    }),
+    function("trim_prefix", 2, |call| {
+        let text = call.text(0)?;
+        Ok(Data::new(text.strip_prefix(call.text(1)?).unwrap_or(text)))
+    }),
+    function("truncate", 2, |call| {
+        Ok(Data::new(call.text(0)?.chars().take(call.number(1)? as usize).collect::<String>()))
+    }),
+    function("x509_decode", 1, |call| {
+        certificate::decode(call.text(0)?).map(Data::Owned).map_err(|cause| call.invalid(cause))
+    }),
+];
+
+fn hex<'a>(bytes: &[u8]) -> Data<'a> {
+    Data::new(bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>())
+}
+
+fn regex<'a>(call: &Call<'_, 'a>) -> Result<Arc<Regex>, Fault<'a>> {
+    go::regex(call.text(0)?).map_err(|cause| call.invalid(cause))
+}
+
+fn regex_replace<'a>(call: &Call<'_, 'a>, expand: bool) -> Evaluated<'a> {
+    let (regex, text, replacement) = (regex(call)?, call.text_or_number(1)?, call.text_or_number(2)?);
+    let groups = if expand { replacement.matches('$').count() } else { 0 };
+    let (mut result, mut done) = (String::new(), 0);
+    for captures in regex.captures_iter(&text) {
+        let found = captures.get_match();
+        call.budget().spend_text(16 + replacement.len() + groups * found.len())?;
+        result.push_str(&text[done..found.start()]);
+        if expand {
+            captures.expand(&replacement, &mut result);
+        } else {
+            result.push_str(&replacement);
+        }
+        done = found.end();
+    }
+    Ok(Data::new(result + &text[done..]))
+}
+
+fn replace<'a>(call: &Call<'_, 'a>, count: usize) -> Evaluated<'a> {
+    let (text, old, new) = (call.text(0)?, call.text(1)?, call.text(2)?);
+    call.budget().spend_text(text.matches(old).take(count).count().saturating_mul(new.len()))?;
+    Ok(Data::new(text.replacen(old, new, count)))
+}
+
+fn clean_path(path: &str) -> Value {
+    let rooted = path.starts_with('/');
+    let mut steps = Vec::new();
+    for step in path.split('/') {
+        match step {
+            "" | "." => {}
+            ".." if steps.last().is_some_and(|last| *last != "..") => drop(steps.pop()),
+            ".." if rooted => {}
+            step => steps.push(step),
+        }
+    }
+    match (rooted, steps.join("/")) {
+        (true, joined) => format!("/{joined}").into(),
+        (false, joined) if joined.is_empty() && !path.is_empty() => ".".into(),
+        (false, joined) => joined.into(),
+    }
+}
+
+/// Answers for addresses. A host name would have to be resolved, which sends cluster content to a name server.
+fn is_external_url<'a>(call: &mut Call<'_, 'a>) -> Evaluated<'a> {
+    let url = Url::parse(call.text(0)?).map_err(|cause| call.invalid(cause))?;
+    let address = match url.host().ok_or_else(|| call.invalid("the URL has no host"))? {
+        Host::Ipv4(address) => IpAddr::V4(address),
+        Host::Ipv6(address) => address.to_canonical(),
+        Host::Domain("localhost") => return Ok(Data::new(false)),
+        Host::Domain(name) => name.parse().map_err(|_| {
+            Trouble::NotEvaluated(format!("is_external_url would resolve the host name {name}, which is never done"))
+        })?,
+    };
+    Ok(Data::new(!match address {
+        IpAddr::V4(address) => address.is_loopback() || address.is_private(),
+        IpAddr::V6(address) => address.is_loopback() || address.is_unique_local(),
+    }))
+}

@@ -1,0 +1,106 @@
+//! JMESPath as Kyverno evaluates it, over borrowed values.
+//!
+//! It departs from the specification where Kyverno does: a missing key is an error when the expression is a plain
+//! path, and null anywhere else.
+
+mod data;
+mod eval;
+mod functions;
+mod node;
+
+use std::borrow::Cow;
+
+pub(crate) use data::{Budget, Data};
+pub(crate) use functions::{certificate, semver};
+use serde_json::Value;
+
+use self::eval::{Evaluator, Fault};
+use super::Trouble;
+
+/// How many operators and brackets an expression may have. It bounds the depth of the parser's recursion.
+const MAX_OPERATORS: usize = 256;
+
+/// The names that an expression starts from. They are resolved one at a time and never built into one document.
+pub(crate) trait Root<'a> {
+    /// The value that the first steps of `path` lead to, with how many steps that took; `None` for an unknown name.
+    fn resolve(&self, path: &[String]) -> Result<Option<(Data<'a>, usize)>, Trouble>;
+
+    fn budget(&self) -> &Budget;
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct SyntaxError(String);
+
+#[derive(Debug)]
+pub(crate) struct Expression(node::Node);
+
+impl Expression {
+    pub(crate) fn parse(text: &str) -> Result<Self, SyntaxError> {
+        Self::parse_in(text, false)
+    }
+
+    /// As [`parse`](Self::parse), but `$name` asks the root for `name` from anywhere, as assertion trees have it.
+    pub(crate) fn parse_with_bindings(text: &str) -> Result<Self, SyntaxError> {
+        let mut quoted = String::new();
+        let mut in_binding = false;
+        for (c, bare) in scan(text) {
+            if in_binding && !(c.is_ascii_alphanumeric() || c == '_') {
+                quoted.push('"');
+                in_binding = false;
+            }
+            if bare && c == '$' {
+                quoted.push('"');
+                in_binding = true;
+            }
+            quoted.push(c);
+        }
+        quoted.extend(in_binding.then_some('"'));
+        Self::parse_in(&quoted, true)
+    }
+
+    fn parse_in(text: &str, bindings: bool) -> Result<Self, SyntaxError> {
+        if scan(text).filter(|&(c, bare)| bare && ".[({!&|<>=*".contains(c)).count() > MAX_OPERATORS {
+            return Err(SyntaxError(format!("the expression has more than {MAX_OPERATORS} operators and brackets")));
+        }
+        let ast = jmespath::parse(text).map_err(|error| SyntaxError(format!("{} in `{text}`", error.reason)))?;
+        Ok(Self(node::Lowering { text, bindings }.lower(&ast)))
+    }
+
+    /// Evaluates against the names of `root`.
+    pub(crate) fn query<'a>(&'a self, root: &dyn Root<'a>) -> Result<Data<'a>, Trouble> {
+        Evaluator { root }.eval(&self.0, None).map_err(Fault::into_trouble)
+    }
+
+    /// Evaluates against `value`.
+    pub(crate) fn search<'a>(&'a self, value: &'a Value, root: &dyn Root<'a>) -> Result<Cow<'a, Value>, Trouble> {
+        let found = Evaluator { root }.eval(&self.0, Some(&Data::Borrowed(value))).map_err(Fault::into_trouble)?;
+        root.budget().settle(found)
+    }
+
+    /// Evaluates against `value` as the specification has it: a missing key is null.
+    pub(crate) fn search_leniently<'a>(&'a self, value: &'a Value, root: &dyn Root<'a>) -> Result<Value, Trouble> {
+        let found = Evaluator { root }.lenient(&self.0, Some(&Data::Borrowed(value))).map_err(Fault::into_trouble)?;
+        root.budget().own(found)
+    }
+
+    /// The names along the expression, if it begins as a plain path.
+    pub(crate) fn leading_path(&self) -> &[String] {
+        self.0.leading_path()
+    }
+}
+
+/// Each character, and whether it stands outside quotes.
+fn scan(text: &str) -> impl Iterator<Item = (char, bool)> {
+    let (mut quote, mut escaped) = (None, false);
+    text.chars().map(move |c| {
+        let bare = quote.is_none();
+        match quote {
+            None if matches!(c, '\'' | '"' | '`') => quote = Some(c),
+            Some(open) if open == c && !escaped => quote = None,
+            _ => {}
+        }
+        escaped = !bare && c == '\\' && !escaped;
+        (c, bare)
+    })
+}

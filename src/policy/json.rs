@@ -1,0 +1,70 @@
+//! JSON values as Kyverno compares, prints and merges them. It has one kind of number, where serde has three.
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+
+/// The largest magnitude below which every whole float is exact.
+const EXACT: f64 = 9_007_199_254_740_992.0;
+
+pub(crate) fn type_name(value: &Value) -> &'static str {
+    match value {
+        Value::Null => "null",
+        Value::Bool(_) => "boolean",
+        Value::Number(_) => "number",
+        Value::String(_) => "string",
+        Value::Array(_) => "array",
+        Value::Object(_) => "object",
+    }
+}
+
+/// A whole number becomes an integer, so that it prints without `.0`.
+pub(crate) fn number(number: f64) -> Value {
+    if number.fract() == 0.0 && number.abs() <= EXACT { (number as i64).into() } else { number.into() }
+}
+
+/// Equality under which `1` is `1.0`.
+pub(crate) fn equal(left: &Value, right: &Value) -> bool {
+    match (left, right) {
+        (Value::Number(a), Value::Number(b)) => a == b || ((a.is_f64() || b.is_f64()) && a.as_f64() == b.as_f64()),
+        (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| equal(a, b)),
+        (Value::Object(a), Value::Object(b)) => {
+            a.len() == b.len() && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| equal(a, b)))
+        }
+        _ => left == right,
+    }
+}
+
+/// A string as it is, and anything else as Go writes JSON.
+pub(crate) fn text(value: &Value) -> Cow<'_, str> {
+    match value {
+        Value::String(text) => text.into(),
+        Value::Number(given) if given.is_f64() => given.as_f64().map(number).unwrap_or_default().to_string().into(),
+        Value::Array(_) | Value::Object(_) => {
+            value.to_string().replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026").into()
+        }
+        _ => value.to_string().into(),
+    }
+}
+
+/// Lays `top` over `base`: maps merge at every depth, anything else replaces.
+pub(crate) fn overlay(base: &mut Value, top: &Value) {
+    match (base, top) {
+        (Value::Object(base), Value::Object(top)) => {
+            for (key, value) in top {
+                overlay(base.entry(key).or_insert(Value::Null), value);
+            }
+        }
+        (base, top) => *base = top.clone(),
+    }
+}
+
+/// The string at `metadata.FIELD`, or the empty one.
+pub(crate) fn metadata<'a>(object: &'a Value, field: &str) -> &'a str {
+    object["metadata"][field].as_str().unwrap_or_default()
+}
+
+/// Sets `metadata.FIELD`, replacing whatever is not a map on the way.
+pub(crate) fn set_metadata(object: &mut Value, field: &str, value: impl Into<Value>) {
+    overlay(object, &serde_json::json!({"metadata": {field: value.into()}}));
+}

@@ -1,0 +1,1 @@
+//! The runnables that keep policies and a cluster in step.

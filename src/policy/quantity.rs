@@ -1,0 +1,126 @@
+//! Kubernetes quantities such as `512Mi`, with the arithmetic that policies do on them.
+
+use std::fmt;
+
+const NANO: i128 = 1_000_000_000;
+const DECIMAL: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
+const BINARY: [&str; 7] = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Notation {
+    Decimal,
+    Binary,
+    Exponent,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Quantity {
+    /// The amount in billionths, the finest that Kubernetes keeps.
+    pub nanos: i128,
+    /// How many decimal places it was written with; a division keeps no more.
+    places: i32,
+    notation: Notation,
+}
+
+impl Quantity {
+    /// `None` for other text, and for amounts beyond 10^29.
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+        let end = unsigned.bytes().position(|byte| !byte.is_ascii_digit() && byte != b'.').unwrap_or(unsigned.len());
+        let (digits, suffix) = unsigned.split_at(end);
+        let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
+        if whole.len() + fraction.len() == 0 || fraction.contains('.') {
+            return None;
+        }
+        let (notation, tens, twos) = if let Some(step) = DECIMAL.iter().position(|known| *known == suffix) {
+            (Notation::Decimal, step as i32 * 3 - 9, 0)
+        } else if let Some(step) = BINARY.iter().position(|known| *known == suffix) {
+            (Notation::Binary, 0, step * 10)
+        } else {
+            (Notation::Exponent, i32::from(suffix.strip_prefix(['e', 'E'])?.parse::<i16>().ok()?), 0)
+        };
+        let mut digits = whole.bytes().chain(fraction.bytes());
+        let mantissa = digits.try_fold(0i128, |sum, digit| sum.checked_mul(10)?.checked_add((digit - b'0').into()))?;
+        let mantissa = mantissa.checked_mul(1 << twos)?;
+        let places = i32::try_from(fraction.len()).ok()? - tens;
+        let size = match u32::try_from(9 - places) {
+            Ok(shift) => mantissa.checked_mul(10i128.checked_pow(shift)?)?,
+            Err(_) => 10u128
+                .checked_pow((places - 9).unsigned_abs())
+                .map_or(mantissa.signum(), |unit| mantissa.unsigned_abs().div_ceil(unit) as i128),
+        };
+        Some(Self { nanos: if text.starts_with('-') { -size } else { size }, places: places.min(9), notation })
+    }
+
+    pub(crate) fn as_f64(self) -> f64 {
+        self.nanos as f64 / NANO as f64
+    }
+
+    pub(crate) fn plus(self, other: Self, sign: i128) -> Option<Self> {
+        let notation = if self.nanos == 0 { other.notation } else { self.notation };
+        let nanos = self.nanos.checked_add(other.nanos * sign)?;
+        Some(Self { nanos, places: self.places.max(other.places), notation })
+    }
+
+    pub(crate) fn times(self, factor: Self) -> Option<Self> {
+        let nanos = self.nanos.checked_mul(factor.nanos)? / NANO;
+        Some(Self { nanos, places: (self.places + factor.places).min(9), ..self })
+    }
+
+    /// Rounds toward zero, to the finer of the two precisions.
+    pub(crate) fn over(self, divisor: Self) -> Option<Self> {
+        let places = self.places.max(divisor.places);
+        let unit = 10i128.checked_pow((9 - places).unsigned_abs())?;
+        let nanos = self.nanos.checked_mul(NANO)?.checked_div(divisor.nanos)? / unit * unit;
+        Some(Self { nanos, places, ..self })
+    }
+
+    /// `None` unless both are whole numbers.
+    pub(crate) fn remainder(self, divisor: Self) -> Option<Self> {
+        let whole = self.nanos % NANO == 0 && divisor.nanos % NANO == 0;
+        Some(Self { nanos: self.nanos.checked_rem(divisor.nanos).filter(|_| whole)?, ..self })
+    }
+}
+
+/// The canonical form: the largest suffix that loses nothing.
+impl fmt::Display for Quantity {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let reduce = |mut amount: i128, base: i128, suffixes: usize| {
+            let mut step = 0;
+            while amount % base == 0 && step + 1 < suffixes {
+                (amount, step) = (amount / base, step + 1);
+            }
+            (amount, step)
+        };
+        if self.nanos == 0 {
+            return formatter.write_str("0");
+        }
+        if self.notation == Notation::Binary && self.nanos % NANO == 0 && self.nanos.abs() >= 1024 * NANO {
+            let (amount, step) = reduce(self.nanos / NANO, 1024, BINARY.len());
+            return write!(formatter, "{amount}{}", BINARY[step]);
+        }
+        match reduce(self.nanos, 1000, DECIMAL.len()) {
+            (amount, step) if self.notation == Notation::Exponent && step != 3 => {
+                write!(formatter, "{amount}e{}", step as i32 * 3 - 9)
+            }
+            (amount, step) => write!(formatter, "{amount}{}", DECIMAL[step]),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::policy::seeded())]
+
+        #[test]
+        fn a_printed_quantity_reads_back_as_the_same_amount(text in r"-?[0-9]{1,6}(\.[0-9]{1,4})?([numkMGT]|[KMG]i|e-?[0-9])?") {
+            let quantity = Quantity::parse(&text).unwrap();
+            prop_assert_eq!(Quantity::parse(&quantity.to_string()).unwrap().nanos, quantity.nanos);
+        }
+    }
+}

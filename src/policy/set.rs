@@ -1,0 +1,100 @@
+//! The policies in force, with their exceptions and bindings, indexed by the resources they match.
+
+use std::{collections::HashMap, sync::Arc};
+
+use parking_lot::RwLock;
+use serde_json::Value;
+
+use super::{Malformed, Phase, Policy, PolicyId, Resource, Role, classic::Exception, compiled::Body, validating};
+
+/// Policies run in the order in which they were first inserted. A clone shares what is compiled.
+#[derive(Clone, Default)]
+pub(crate) struct PolicySet {
+    pub(super) policies: Vec<Arc<Policy>>,
+    pub(super) exceptions: Vec<Arc<Exception>>,
+    pub(super) attachments: validating::Attachments,
+    /// Filled for each resource when it is first met, and replaced whenever the policies change.
+    index: Arc<RwLock<HashMap<Resource, Arc<[Step]>>>>,
+}
+
+/// One policy's work of one phase.
+pub(super) struct Step {
+    pub phase: Phase,
+    pub policy: usize,
+    /// For a classic policy, the rules that may match.
+    pub rules: Vec<usize>,
+}
+
+impl PolicySet {
+    /// Compiles a policy, an exception or a binding, in the place of the one with the same [`PolicyId`].
+    ///
+    /// After an error the set is as it was.
+    pub(crate) fn insert(&mut self, document: &Value) -> Result<(), Malformed> {
+        match PolicyId::of(document).role() {
+            Some(Role::ClassicException) => {
+                let exception = Exception::compile(document)?;
+                self.exceptions.retain(|known| known.id != exception.id);
+                self.exceptions.push(exception.into());
+            }
+            Some(Role::ValidatingException | Role::Binding) => self.attachments.insert(document)?,
+            Some(Role::UnsupportedBinding) => {}
+            _ => {
+                let policy = Policy::compile(document)?;
+                match self.policies.iter_mut().find(|known| known.id == policy.id) {
+                    Some(known) => *known = policy.into(),
+                    None => self.policies.push(policy.into()),
+                }
+                self.index = Arc::default();
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds a policy after the others, even beside one of the same name, as files may have it.
+    pub(crate) fn push(&mut self, policy: Policy) {
+        self.policies.push(policy.into());
+        self.index = Arc::default();
+    }
+
+    pub(crate) fn remove(&mut self, id: &PolicyId) {
+        if matches!(id.role(), Some(Role::ValidatingException | Role::Binding)) {
+            self.attachments.remove(&id.kind, &id.namespace, &id.name);
+        }
+        self.exceptions.retain(|exception| exception.id != *id);
+        self.policies.retain(|policy| policy.id != *id);
+        self.index = Arc::default();
+    }
+
+    pub(crate) fn policies(&self) -> &[Arc<Policy>] {
+        &self.policies
+    }
+
+    /// The work for an object of `resource`, phase by phase.
+    pub(super) fn steps(&self, resource: &Resource, subresource: &str) -> Arc<[Step]> {
+        if !subresource.is_empty() {
+            return self.plan(resource, subresource);
+        }
+        let known = self.index.read().get(resource).cloned();
+        known.unwrap_or_else(|| self.index.write().entry(resource.clone()).or_insert(self.plan(resource, "")).clone())
+    }
+
+    fn plan(&self, resource: &Resource, subresource: &str) -> Arc<[Step]> {
+        let mut steps = Vec::new();
+        for phase in Phase::ALL {
+            for (at, policy) in self.policies.iter().enumerate() {
+                let mut rules = Vec::new();
+                let has_work = if let Body::Classic(all) = &policy.body {
+                    let fits = |rule: &usize| {
+                        all.rules[*rule].phase() == phase && all.rules[*rule].may_match(resource, subresource)
+                    };
+                    rules.extend((0..all.rules.len()).filter(fits));
+                    !rules.is_empty()
+                } else {
+                    policy.may_match(resource, phase)
+                };
+                steps.extend(has_work.then_some(Step { phase, policy: at, rules }));
+            }
+        }
+        steps.into()
+    }
+}

@@ -1,0 +1,46 @@
+//! What keeps a rule from reaching a pass or a failure.
+
+use std::fmt::Display;
+
+use super::{LookupError, Outcome, Verdict};
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub(crate) enum Trouble {
+    /// The rule went wrong on this object. A `default` may stand in for it.
+    #[error("{0}")]
+    Error(String),
+    /// A stated limit was met. Nothing stands in for it.
+    #[error("{0}")]
+    Limit(String),
+    /// The rule needs what cannot or must not be had. Nothing stands in for it.
+    #[error("{0}")]
+    NotEvaluated(String),
+}
+
+impl Trouble {
+    /// Names the step that went wrong.
+    pub(crate) fn during(self, step: impl Display) -> Self {
+        match self {
+            Self::Error(cause) => Self::Error(format!("{step}: {cause}")),
+            other => other,
+        }
+    }
+}
+
+impl From<LookupError> for Trouble {
+    fn from(error: LookupError) -> Self {
+        match error {
+            LookupError::Unavailable(reason) => Self::NotEvaluated(reason),
+            LookupError::Failed(cause) => Self::Error(cause),
+        }
+    }
+}
+
+impl From<Trouble> for Outcome<'_> {
+    fn from(trouble: Trouble) -> Self {
+        match trouble {
+            Trouble::Error(cause) | Trouble::Limit(cause) => Self::new(Verdict::Error, cause),
+            Trouble::NotEvaluated(reason) => Self::new(Verdict::NotEvaluated, reason),
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! One string with variables, parsed once.
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+
+use super::{body, is_escaped, spans};
+use crate::policy::{
+    Trouble,
+    jmespath::{Data, Expression, Root, SyntaxError},
+    json,
+};
+
+/// How often a result may be searched for further variables.
+const MAX_ROUNDS: usize = 32;
+
+#[derive(Debug)]
+pub(crate) struct Template {
+    source: String,
+    /// Each variable with the text before it.
+    parts: Vec<(String, Variable)>,
+    /// The text after the last variable; without variables, the finished text.
+    tail: String,
+    /// Where the string stands in its document, for messages.
+    place: String,
+}
+
+#[derive(Debug)]
+struct Variable {
+    text: String,
+    expression: Result<Expression, SyntaxError>,
+    shallow: bool,
+}
+
+impl Template {
+    pub(crate) fn parse(source: &str) -> Self {
+        Self::parse_at(source, "", "@")
+    }
+
+    /// `own_value` is the expression that `{{@}}` stands for.
+    pub(super) fn parse_at(source: &str, place: &str, own_value: &str) -> Self {
+        let (mut parts, mut done) = (Vec::new(), 0);
+        for span in spans(source).filter(|span| !is_escaped(source, span)) {
+            let (text, shallow) = body(&source[span.clone()]);
+            let text = if text == "@" { own_value } else { text };
+            let variable = Variable { text: text.to_owned(), expression: Expression::parse(text), shallow };
+            parts.push((source[done..span.start].to_owned(), variable));
+            done = span.end;
+        }
+        let tail = if parts.is_empty() { unescape(source) } else { source[done..].to_owned() };
+        Self { source: source.to_owned(), parts, tail, place: place.to_owned() }
+    }
+
+    pub(crate) fn source(&self) -> &str {
+        &self.source
+    }
+
+    /// The finished text, if there are no variables.
+    pub(crate) fn fixed(&self) -> Option<&str> {
+        self.parts.is_empty().then_some(&self.tail)
+    }
+
+    pub(crate) fn expressions(&self) -> impl Iterator<Item = &Expression> {
+        self.parts.iter().filter_map(|(_, variable)| variable.expression.as_ref().ok())
+    }
+
+    /// A string that is one variable and nothing else takes that variable's value, of whatever type.
+    pub(crate) fn value<'a>(&'a self, root: &dyn Root<'a>) -> Result<Cow<'a, Value>, Trouble> {
+        self.round(root, 0)
+    }
+
+    pub(crate) fn text<'a, 'p: 'a>(&'p self, root: &dyn Root<'a>) -> Result<Cow<'p, str>, Trouble> {
+        match self.fixed() {
+            Some(text) => Ok(text.into()),
+            None => match self.value(root)?.into_owned() {
+                Value::String(text) => Ok(text.into()),
+                other => Err(Trouble::Error(format!("{} is {}, not a string", self.source, json::type_name(&other)))),
+            },
+        }
+    }
+
+    fn round<'a>(&'a self, root: &dyn Root<'a>, round: usize) -> Result<Cow<'a, Value>, Trouble> {
+        match self.parts.as_slice() {
+            [] => return Ok(Cow::Owned(self.tail.as_str().into())),
+            [(before, only)] if before.is_empty() && self.tail.is_empty() => return self.look_up(only, root),
+            _ => {}
+        }
+        let mut text = String::new();
+        for (before, variable) in &self.parts {
+            let value = self.look_up(variable, root)?;
+            let value = json::text(&value);
+            root.budget().spend_text(before.len() + value.len())?;
+            text.push_str(before);
+            text.push_str(&if variable.shallow { value.replace("{{", "\\{{").into() } else { value });
+        }
+        text.push_str(&self.tail);
+        if !text.contains("{{") {
+            return Ok(Cow::Owned(text.into()));
+        }
+        if round == MAX_ROUNDS {
+            return Err(Trouble::Limit(format!("variables are nested more than {MAX_ROUNDS} deep")));
+        }
+        root.budget().spend(text.len())?;
+        let next = Self::parse_at(&text, &self.place, "@");
+        Ok(Cow::Owned(next.round(&Briefly(root), round + 1)?.into_owned()))
+    }
+
+    fn look_up<'a>(&self, variable: &'a Variable, root: &dyn Root<'a>) -> Result<Cow<'a, Value>, Trouble> {
+        let found = match &variable.expression {
+            Ok(expression) => expression.query(root).and_then(|data| root.budget().settle(data)),
+            Err(error) => Err(Trouble::Error(error.to_string())),
+        };
+        found.map_err(|trouble| {
+            trouble.during(format_args!("failed to resolve {} at path {}", variable.text, self.place))
+        })
+    }
+}
+
+/// A root for an expression that lives less long than the root's values.
+struct Briefly<'r, 'a>(&'r dyn Root<'a>);
+
+impl<'a: 'b, 'b> Root<'b> for Briefly<'_, 'a> {
+    fn resolve(&self, path: &[String]) -> Result<Option<(Data<'b>, usize)>, Trouble> {
+        self.0.resolve(path)
+    }
+
+    fn budget(&self) -> &crate::policy::jmespath::Budget {
+        self.0.budget()
+    }
+}
+
+fn unescape(text: &str) -> String {
+    let (mut plain, mut done) = (String::new(), 0);
+    for span in spans(text).filter(|span| is_escaped(text, span)) {
+        plain.push_str(&text[done..span.start - 1]);
+        done = span.start;
+    }
+    plain + &text[done..]
+}

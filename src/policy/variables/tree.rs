@@ -1,0 +1,105 @@
+//! A JSON value with variables in its strings and keys.
+
+use std::borrow::Cow;
+
+use serde_json::{Map, Value};
+
+use super::{Template, reference};
+use crate::{
+    manifest::Segment,
+    policy::{Trouble, anchor::Anchor, jmespath::Root, json},
+};
+
+#[derive(Debug)]
+pub(crate) enum Tree {
+    /// A part without variables.
+    Fixed(Value),
+    Text(Template),
+    List(Vec<Tree>),
+    Map(Vec<(Template, Tree)>),
+    /// A string with a reference that leads nowhere. As in Kyverno, that is an error of each evaluation.
+    Unresolved(String),
+}
+
+impl Tree {
+    pub(crate) fn compile(document: &Value) -> Self {
+        Self::part(document, document, &mut Vec::new())
+    }
+
+    fn part(document: &Value, value: &Value, path: &mut Vec<Segment>) -> Self {
+        let mut inner = |step: Segment, value: &Value| {
+            path.push(step);
+            let tree = Self::part(document, value, path);
+            path.pop();
+            tree
+        };
+        match value {
+            Value::String(text) if text.contains("{{") || text.contains("$(") => {
+                match reference::resolve(text, document, path) {
+                    Ok(text) => {
+                        let template = Template::parse_at(&text, &pointer(path), &own_value(path));
+                        template.fixed().map(|text| Self::Fixed(text.into())).unwrap_or(Self::Text(template))
+                    }
+                    Err(cause) => Self::Unresolved(format!("{cause} at path {}", pointer(path))),
+                }
+            }
+            Value::Array(items) => {
+                let items: Vec<_> =
+                    items.iter().enumerate().map(|(at, item)| inner(Segment::Index(at), item)).collect();
+                let fixed: Option<Value> = items.iter().map(|item| item.fixed().cloned()).collect();
+                fixed.map_or(Self::List(items), Self::Fixed)
+            }
+            Value::Object(map) => {
+                let field =
+                    |(key, value): (&String, _)| (Template::parse(key), inner(Segment::Key(key.clone()), value));
+                let fields: Vec<_> = map.iter().map(field).collect();
+                let fixed: Option<Value> =
+                    fields.iter().map(|(key, value)| Some((key.fixed()?, value.fixed()?.clone()))).collect();
+                fixed.map_or(Self::Map(fields), Self::Fixed)
+            }
+            _ => Self::Fixed(value.clone()),
+        }
+    }
+
+    /// The value, if there are no variables.
+    pub(crate) fn fixed(&self) -> Option<&Value> {
+        if let Self::Fixed(value) = self { Some(value) } else { None }
+    }
+
+    pub(crate) fn resolve<'a>(&'a self, root: &dyn Root<'a>) -> Result<Cow<'a, Value>, Trouble> {
+        let owned = |tree: &'a Self| match tree.resolve(root)? {
+            Cow::Borrowed(value) => root.budget().copy(value),
+            Cow::Owned(value) => Ok(value),
+        };
+        match self {
+            Self::Fixed(value) => Ok(Cow::Borrowed(value)),
+            Self::Text(template) => template.value(root),
+            Self::List(items) => items.iter().map(owned).collect::<Result<_, _>>().map(Cow::Owned),
+            Self::Map(fields) => {
+                let mut map = Map::new();
+                for (key, value) in fields {
+                    map.insert(json::text(&*key.value(root)?).into_owned(), owned(value)?);
+                }
+                Ok(Cow::Owned(map.into()))
+            }
+            Self::Unresolved(cause) => Err(Trouble::Error(cause.clone())),
+        }
+    }
+}
+
+fn pointer(path: &[Segment]) -> String {
+    let step = |step: &Segment| match step {
+        Segment::Key(key) => format!("/{key}"),
+        Segment::Index(index) => format!("/{index}"),
+    };
+    path.iter().map(step).collect()
+}
+
+/// The expression for the field of the object that stands where this part of a pattern or a patch does.
+fn own_value(path: &[Segment]) -> String {
+    let step = |step: &Segment| match step {
+        Segment::Key(key) => format!(".{}", Value::from(Anchor::split(key).1)),
+        Segment::Index(index) => format!("[{index}]"),
+    };
+    format!("(target || request.object){}", path.iter().map(step).collect::<String>())
+}
