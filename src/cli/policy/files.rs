@@ -1,0 +1,106 @@
+//! Finds and reads the files that the commands are given.
+
+use std::{
+    fs,
+    io::{self, Read},
+    path::{Path, PathBuf},
+};
+
+use color_eyre::eyre::{Result, WrapErr, bail, eyre};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::{
+    manifest::{self, Document},
+    policy::{Malformed, json},
+};
+
+/// The files that `paths` name: each file itself, and the YAML and JSON files below each folder that are not hidden.
+pub(super) fn expand(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let is_manifest = |file: &Path| file.extension().is_some_and(|end| end == "yaml" || end == "yml" || end == "json");
+    let mut files = Vec::new();
+    for path in paths {
+        if path.as_os_str() == "-" || !is_folder(path)? {
+            files.push(path.clone());
+        } else {
+            files.extend(walk(path, false)?.into_iter().filter(|file| is_manifest(file)));
+        }
+    }
+    Ok(files)
+}
+
+pub(super) fn is_folder(path: &Path) -> Result<bool> {
+    if path.to_string_lossy().contains("://") {
+        bail!("{} is a URL, and nothing is fetched: clone or download it, and name the copy", path.display());
+    }
+    Ok(fs::metadata(path).wrap_err_with(|| format!("cannot read {}", path.display()))?.is_dir())
+}
+
+/// Every file below `folder`, by name. Links to folders are not followed.
+pub(super) fn walk(folder: &Path, hidden: bool) -> Result<Vec<PathBuf>> {
+    let entries = fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>);
+    let mut entries = entries.wrap_err_with(|| format!("cannot read {}", folder.display()))?;
+    entries.retain(|entry| hidden || !entry.file_name().as_encoded_bytes().starts_with(b"."));
+    entries.sort_by_key(fs::DirEntry::file_name);
+    let mut files = Vec::new();
+    for entry in entries {
+        match entry.file_type()?.is_dir() {
+            true => files.extend(walk(&entry.path(), hidden)?),
+            false => files.push(entry.path()),
+        }
+    }
+    Ok(files)
+}
+
+/// `-` is standard input.
+fn bytes(file: &Path) -> Result<Vec<u8>> {
+    let mut input = Vec::new();
+    let read =
+        if file.as_os_str() == "-" { io::stdin().read_to_end(&mut input).map(|_| input) } else { fs::read(file) };
+    read.wrap_err_with(|| format!("cannot read {}", file.display()))
+}
+
+/// The documents of a file as they are read, with lists unpacked. A bad one does not hide the others.
+pub(super) fn documents(file: &Path) -> impl Iterator<Item = Result<Document>> {
+    let (documents, unreadable) = match bytes(file) {
+        Ok(bytes) => (Some(manifest::read_each(&bytes)), None),
+        Err(error) => (None, Some(Err(error))),
+    };
+    let unpack = move |document: Result<Document, manifest::ReadError>| match document {
+        Ok(document) => document.into_objects().into_iter().map(Ok).collect(),
+        Err(error) => vec![Err(eyre!("{}:{}: {}", file.display(), error.position.line, error.cause))],
+    };
+    documents.into_iter().flatten().flat_map(unpack).chain(unreadable)
+}
+
+/// The objects in `files`. As in the Kyverno CLI, one without a namespace is in `default`, whatever its kind.
+pub(super) fn objects(files: &[PathBuf]) -> impl Iterator<Item = Result<Value>> {
+    files.iter().flat_map(|file| {
+        documents(file).map(move |document| {
+            let mut document = document?;
+            if document.value["kind"].as_str().is_none_or(str::is_empty) {
+                bail!("{}:{}: the document has no kind", file.display(), document.line());
+            }
+            if json::metadata(&document.value, "namespace").is_empty() {
+                json::set_metadata(&mut document.value, "namespace", "default");
+            }
+            Ok(document.value)
+        })
+    })
+}
+
+pub(super) fn all_objects(paths: &[PathBuf]) -> Result<Vec<Value>> {
+    objects(&expand(paths)?).collect()
+}
+
+/// The first document of a file, as a `T`. An empty file is an empty map.
+pub(super) fn parse<T: DeserializeOwned>(file: &Path) -> Result<T> {
+    let first = manifest::read_each(&bytes(file)?).next().transpose().wrap_err_with(|| file.display().to_string())?;
+    let value = first.map_or_else(|| serde_json::Map::new().into(), |document| document.value);
+    serde_json::from_value(value).wrap_err_with(|| file.display().to_string())
+}
+
+/// `FILE:LINE: PATH: CAUSE`
+pub(super) fn place(file: &Path, document: &Document, fault: &Malformed) -> String {
+    format!("{}:{}: {fault}", file.display(), document.locate(&fault.path).line)
+}

@@ -1,0 +1,79 @@
+//! Compares a patched or generated object with the one in a test's file.
+
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+};
+
+use serde_json::Value;
+
+use super::judge::label;
+use crate::{cli::policy::files, manifest::to_yaml, policy::json};
+
+pub(super) enum Comparison {
+    Same,
+    Different(String),
+    /// The file has no object of that name.
+    Absent(String),
+    Unreadable(String),
+}
+
+/// The expected objects of a test, each file read once.
+pub(super) struct Expectations<'a> {
+    folder: &'a Path,
+    files: HashMap<PathBuf, Result<Vec<Value>, String>>,
+}
+
+impl<'a> Expectations<'a> {
+    pub(super) fn new(folder: &'a Path) -> Self {
+        Self { folder, files: HashMap::new() }
+    }
+
+    pub(super) fn compare(&mut self, file: &Path, actual: &Value) -> Comparison {
+        let read =
+            |path: &PathBuf| files::all_objects(std::slice::from_ref(path)).map_err(|error| format!("{error:#}"));
+        let objects = match self.files.entry(self.folder.join(file)).or_insert_with_key(read) {
+            Ok(objects) => objects,
+            Err(cause) => return Comparison::Unreadable(cause.clone()),
+        };
+        let mut actual = actual.clone();
+        if json::metadata(&actual, "namespace").is_empty() {
+            json::set_metadata(&mut actual, "namespace", "default");
+        }
+        let name = label(&actual);
+        let Some(expected) = objects.iter().find(|object| label(object) == name) else {
+            return Comparison::Absent(format!("{} has no {name}", file.display()));
+        };
+        let [expected, actual] = [expected.clone(), actual].map(essence);
+        if json::equal(&expected, &actual) {
+            return Comparison::Same;
+        }
+        let [expected, actual] = [expected, actual].map(|object| to_yaml(&object));
+        let diff = similar::TextDiff::from_lines(&expected, &actual);
+        Comparison::Different(diff.unified_diff().header("expected", "actual").to_string())
+    }
+}
+
+/// An object without what does not count: the labels that mark it as generated, nulls, and empty maps and lists.
+fn essence(mut object: Value) -> Value {
+    if let Some(labels) = object.pointer_mut("/metadata/labels").and_then(Value::as_object_mut) {
+        labels.retain(|key, _| key != "app.kubernetes.io/managed-by" && !key.starts_with("generate.kyverno.io/"));
+    }
+    tidy(&mut object);
+    object
+}
+
+/// Says whether anything is left.
+fn tidy(value: &mut Value) -> bool {
+    match value {
+        Value::Object(map) => {
+            map.retain(|_, value| tidy(value));
+            !map.is_empty()
+        }
+        Value::Array(items) => {
+            items.retain_mut(tidy);
+            !items.is_empty()
+        }
+        scalar => !scalar.is_null(),
+    }
+}

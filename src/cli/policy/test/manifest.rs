@@ -1,0 +1,111 @@
+//! `kyverno-test.yaml`.
+
+use std::path::{Path, PathBuf};
+
+use color_eyre::eyre::{Result, WrapErr, eyre};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::cli::policy::{files, values::Values};
+
+/// Its paths are relative to its file.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Test {
+    #[serde(rename = "apiversion")]
+    _api_version: String,
+    #[serde(rename = "kind")]
+    _kind: String,
+    #[serde(rename = "metadata")]
+    _metadata: Value,
+    pub name: String,
+    pub policies: Vec<PathBuf>,
+    pub resources: Vec<PathBuf>,
+    #[serde(rename = "jsonpayload")]
+    pub json_payload: Option<PathBuf>,
+    #[serde(rename = "targetresources")]
+    pub target_resources: Vec<PathBuf>,
+    #[serde(rename = "paramresources")]
+    pub param_resources: Vec<PathBuf>,
+    pub exceptions: Vec<PathBuf>,
+    pub variables: Option<PathBuf>,
+    pub values: Option<Values>,
+    pub userinfo: Option<PathBuf>,
+    pub context: Option<PathBuf>,
+    pub results: Vec<Expected>,
+    pub checks: Vec<Check>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Expected {
+    pub policy: String,
+    pub rule: String,
+    #[serde(rename = "kind")]
+    _kind: String,
+    /// Each a name, or `namespace/name`.
+    pub resources: Vec<String>,
+    #[serde(rename = "resourcespecs")]
+    pub resource_specs: Vec<ResourceSpec>,
+    #[serde(alias = "status")]
+    pub result: String,
+    #[serde(rename = "patchedresources", alias = "patchedresource")]
+    pub patched_resources: Option<PathBuf>,
+    #[serde(rename = "generatedresource")]
+    pub generated_resource: Option<PathBuf>,
+    #[serde(rename = "clonesourceresource")]
+    pub clone_source_resource: Option<PathBuf>,
+    /// The policy is of a CEL type, and so has no rules.
+    #[serde(rename = "isvalidatingpolicy")]
+    pub is_cel: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct ResourceSpec {
+    pub group: String,
+    pub version: String,
+    pub namespace: String,
+    pub name: String,
+}
+
+/// Assertion trees about the results that `match` selects.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Check {
+    #[serde(rename = "match")]
+    pub select: Selection,
+    pub assert: Option<Value>,
+    pub error: Option<Value>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Selection {
+    pub resource: Option<Value>,
+    pub policy: Option<Value>,
+    pub rule: Option<Value>,
+}
+
+impl Test {
+    pub(super) fn read(file: &Path) -> Result<Self> {
+        let mut test = folded(files::parse(file)?).ok_or_else(|| eyre!("{}: expected a map", file.display()))?;
+        for result in test.get_mut("results").and_then(Value::as_array_mut).into_iter().flatten() {
+            let Some(mut fields) = folded(result.take()) else { continue };
+            // `isValidatingPolicy`, `isMutatingAdmissionPolicy` and their like all say the same.
+            let is_type = |key: &str| key.starts_with("is") && key.ends_with("policy");
+            let is_cel = fields.iter().any(|(key, value)| is_type(key) && value == true);
+            fields.retain(|key, _| !is_type(key));
+            fields.insert("isvalidatingpolicy".into(), is_cel.into());
+            *result = fields.into();
+        }
+        serde_json::from_value(test.into()).wrap_err_with(|| file.display().to_string())
+    }
+}
+
+/// A map as Go decodes it: the case of a key does not matter, and an empty value is as good as none.
+fn folded(value: Value) -> Option<Map<String, Value>> {
+    let Value::Object(map) = value else { return None };
+    let given = map.into_iter().filter(|(_, value)| !value.is_null() && value != "");
+    Some(given.map(|(key, value)| (key.to_lowercase(), value)).collect())
+}

@@ -1,0 +1,169 @@
+//! The Kyverno CLI's side files: values, user info and context.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde::{Deserialize, Deserializer};
+use serde_json::{Value, json};
+
+use crate::policy::{Labels, Resource, Supplied, UserInfo, Variables, json};
+
+type Named = BTreeMap<String, Value>;
+
+/// A key with nothing after it is as good as no key.
+pub(super) fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(from: D) -> Result<T, D::Error> {
+    Option::deserialize(from).map(Option::unwrap_or_default)
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Values {
+    #[serde(deserialize_with = "or_default")]
+    global_values: Named,
+    #[serde(deserialize_with = "or_default")]
+    policies: Vec<PolicyValues>,
+    #[serde(deserialize_with = "or_default")]
+    namespace_selector: Vec<NamespaceLabels>,
+    #[serde(deserialize_with = "or_default")]
+    namespaces: Vec<Value>,
+    #[serde(deserialize_with = "or_default")]
+    subresources: Vec<Subresource>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct PolicyValues {
+    name: String,
+    #[serde(deserialize_with = "or_default")]
+    resources: Vec<NamedValues>,
+    #[serde(deserialize_with = "or_default")]
+    rules: Vec<NamedValues>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct NamedValues {
+    name: String,
+    #[serde(deserialize_with = "or_default")]
+    values: Named,
+    #[serde(deserialize_with = "or_default")]
+    foreach_values: BTreeMap<String, Vec<Value>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct NamespaceLabels {
+    name: String,
+    #[serde(deserialize_with = "or_default")]
+    labels: Labels,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Subresource {
+    subresource: ApiResource,
+    parent_resource: ApiResource,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ApiResource {
+    name: String,
+    group: String,
+    version: String,
+    kind: String,
+    namespaced: bool,
+}
+
+fn set_all<'a>(variables: &mut Variables, values: impl IntoIterator<Item = (&'a String, &'a Value)>) {
+    for (name, value) in values {
+        variables.set(name, value.clone());
+    }
+}
+
+impl Values {
+    /// `overrides` are the pairs of `--set`.
+    pub(super) fn supplied(&self, overrides: &[(String, String)], offline: bool) -> Supplied {
+        let mut supplied = Supplied { offline, ..Supplied::default() };
+        set_all(&mut supplied.defaults, &self.global_values);
+        for (name, value) in overrides {
+            supplied.overrides.set(name, value.as_str().into());
+        }
+        for policy in &self.policies {
+            for object in &policy.resources {
+                set_all(
+                    supplied.objects.entry((policy.name.clone(), object.name.clone())).or_default(),
+                    &object.values,
+                );
+            }
+            // Of two entries for one rule the first counts, and of its `foreachValues` only the first ones.
+            for rule in &policy.rules {
+                let mut variables = Variables::default();
+                let firsts = rule.foreach_values.iter().filter_map(|(name, values)| Some((name, values.first()?)));
+                set_all(&mut variables, rule.values.iter().chain(firsts));
+                supplied.rules.entry((policy.name.clone(), rule.name.clone())).or_insert(variables);
+            }
+        }
+        supplied
+    }
+
+    /// The Namespaces that are given whole or by their labels.
+    pub(super) fn namespaces(&self) -> HashMap<String, Value> {
+        let by_labels = self.namespace_selector.iter().map(|NamespaceLabels { name, labels }| {
+            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}})
+        });
+        let all = by_labels.chain(self.namespaces.iter().cloned());
+        all.map(|namespace| (json::metadata(&namespace, "name").to_owned(), namespace)).collect()
+    }
+
+    /// The parent and the subresource that objects of `resource` stand for, if they do.
+    pub(super) fn subresource(&self, resource: &Resource) -> Option<(Resource, &str)> {
+        let Subresource { subresource, parent_resource: parent } = self.subresources.iter().rfind(|known| {
+            let ApiResource { group, version, kind, .. } = &known.subresource;
+            (group, version, kind) == (&resource.group, &resource.version, &resource.kind)
+        })?;
+        let parent = Resource {
+            group: parent.group.clone(),
+            version: parent.version.clone(),
+            kind: parent.kind.clone(),
+            plural: parent.name.clone(),
+            namespaced: parent.namespaced,
+        };
+        Some((parent, subresource.name.split_once('/')?.1))
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct UserFile {
+    roles: Option<Vec<String>>,
+    cluster_roles: Option<Vec<String>>,
+    user_info: Option<k8s_openapi::api::authentication::v1::UserInfo>,
+}
+
+impl From<UserFile> for UserInfo {
+    fn from(file: UserFile) -> Self {
+        let user = file.user_info.unwrap_or_default();
+        Self {
+            username: user.username.unwrap_or_default(),
+            uid: user.uid.unwrap_or_default(),
+            groups: user.groups.unwrap_or_default(),
+            extra: user.extra.unwrap_or_default(),
+            roles: file.roles.unwrap_or_default(),
+            cluster_roles: file.cluster_roles.unwrap_or_default(),
+        }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct ContextFile {
+    #[serde(deserialize_with = "or_default")]
+    pub spec: ContextSpec,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct ContextSpec {
+    #[serde(deserialize_with = "or_default")]
+    pub resources: Vec<Value>,
+}
