@@ -31,7 +31,8 @@ pub(super) enum Starts {
     OnRequest,
     /// With every console. It starts afresh when the namespaces in view change.
     Always,
-    InSandbox,
+    /// With this argument, which may be empty.
+    InSandbox(&'static str),
 }
 
 /// Making a runnable checks its argument and does nothing else: no network, and no watch until it runs.
@@ -56,6 +57,11 @@ pub(crate) struct Order {
 pub(crate) trait Writing: Send + Sync {
     /// What it would change if it started now, found without writing. An error keeps the console from starting it.
     fn preview(&self) -> BoxFuture<'_, Result<Page, BoxError>>;
+
+    /// What its Lease is named after, where runnables of different names can be doing the same job.
+    fn job(&self) -> Option<String> {
+        None
+    }
 
     /// The runnable for one term of the Lease. It writes through this writer only.
     fn runnable(&self, writer: Writer) -> Arc<dyn Runnable>;

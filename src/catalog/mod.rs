@@ -5,7 +5,7 @@ mod delivery;
 mod entry;
 mod ingress;
 mod metrics;
-mod operator;
+pub(crate) mod operator;
 mod policy;
 mod session;
 

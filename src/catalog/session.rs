@@ -83,9 +83,13 @@ impl Session {
     /// Adds the runnables that start by themselves.
     pub(crate) fn add_defaults(&mut self) -> Result<(), Error> {
         let writable_sandbox = self.surroundings.sandbox && !self.cluster().is_read_only();
-        let wanted = entries()
-            .filter(|entry| entry.starts == Starts::Always || entry.starts == Starts::InSandbox && writable_sandbox);
-        wanted.into_iter().try_for_each(|entry| self.ensure(entry.name))
+        entries().try_for_each(|entry| match entry.starts {
+            Starts::Always => self.ensure(entry.name),
+            Starts::InSandbox(argument) if writable_sandbox => {
+                self.ensure(format!("{}:{argument}", entry.name).trim_end_matches(':'))
+            }
+            Starts::InSandbox(_) | Starts::OnRequest => Ok(()),
+        })
     }
 
     /// Adds a runnable unless it is there, without a preview.
@@ -122,7 +126,7 @@ impl Session {
             Make::Writer(make) => {
                 let writing = make(order).map_err(refused)?;
                 let (writer, maker) = (cluster.writer(&format!("kubeapps-tui-{}", entry.name)), Arc::clone(&writing));
-                let lease = format!("kubeapps-tui-{job}");
+                let lease = format!("kubeapps-tui-{}", writing.job().as_deref().unwrap_or(job));
                 Made::Writer(
                     writing,
                     Leased::new(&writer, self.lease_namespace(), &lease, move |writer| maker.runnable(writer)),

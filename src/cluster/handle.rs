@@ -140,12 +140,20 @@ impl Cluster {
     ///
     /// The kind need not be served yet. The scope means nothing to a cluster-wide kind.
     pub fn watch(&self, kind: impl Into<Kind>, scope: &Scope) -> Watch {
-        self.watch_fields(kind, scope, "")
+        self.watch_selected(kind.into(), scope, "", "")
     }
 
     /// A watch on only the objects that a field selector matches.
     pub(crate) fn watch_fields(&self, kind: impl Into<Kind>, scope: &Scope, fields: &str) -> Watch {
-        let mut kind = kind.into();
+        self.watch_selected(kind.into(), scope, fields, "")
+    }
+
+    /// A watch on only the objects that a label selector matches.
+    pub(crate) fn watch_labels(&self, kind: impl Into<Kind>, scope: &Scope, labels: &str) -> Watch {
+        self.watch_selected(kind.into(), scope, "", labels)
+    }
+
+    fn watch_selected(&self, mut kind: Kind, scope: &Scope, fields: &str, labels: &str) -> Watch {
         // Asking for the preferred version by name shares the watch of those who take any.
         let asked = kind.version.take();
         let preferred = self.0.discoverer.known().and_then(|known| Some(known.resolve(&kind)?.resource().clone()));
@@ -154,7 +162,7 @@ impl Cluster {
             None => !(kind.is_built_in() && asked == "v1" && kind.group() != "autoscaling"),
         });
         let scope = if kind.is_namespaced() { scope.clone() } else { Scope::All };
-        self.0.watches.share(Target { kind, scope, fields: fields.to_owned() })
+        self.0.watches.share(Target { kind, scope, fields: fields.to_owned(), labels: labels.to_owned() })
     }
 
     pub(crate) fn watch_named(&self, name: &str) -> Option<Watch> {

@@ -173,7 +173,12 @@ impl Lane<'_> {
         };
         let version = loop {
             let limit = if page.is_empty() { PAGE_SIZES.0 } else { PAGE_SIZES.1 };
-            let query = [("limit", limit), ("continue", &page), ("fieldSelector", &target.fields)];
+            let query = [
+                ("limit", limit),
+                ("continue", &page),
+                ("fieldSelector", &target.fields),
+                ("labelSelector", &target.labels),
+            ];
             let mut reply = transport.get(&with_query(path, &query), JSON, PATIENCE).await?;
             let mut reader = ListReader::new(Arc::clone(resource));
             while let Some(chunk) = reply.chunk().await? {
@@ -205,6 +210,7 @@ impl Lane<'_> {
             ("timeoutSeconds", WATCH_SECONDS),
             ("resourceVersion", version),
             ("fieldSelector", &target.fields),
+            ("labelSelector", &target.labels),
         ];
         let mut reply = transport.get(&with_query(path, &query), JSON, WATCH_SILENCE).await?;
         self.report(Freshness::Live);

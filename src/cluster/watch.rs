@@ -19,13 +19,15 @@ pub(super) struct Target {
     pub(super) scope: Scope,
     /// A field selector, or nothing.
     pub(super) fields: String,
+    /// A label selector, or nothing.
+    pub(super) labels: String,
 }
 
 impl Target {
     /// `watch:KIND`, and after an `@` whatever narrows it.
     fn name(&self) -> String {
         let mut narrowed = self.scope.lanes();
-        narrowed.push(&self.fields);
+        narrowed.extend([self.fields.as_str(), &self.labels]);
         narrowed.retain(|part| !part.is_empty());
         match narrowed.as_slice() {
             [] => format!("watch:{}", self.kind),

@@ -33,6 +33,9 @@ pub(super) fn draw(frame: &mut Frame, console: &mut Console) {
     screens.extend(stack.iter_mut().map(AsMut::as_mut));
     let (first, last) = (screens.iter().rposition(|screen| !screen.is_dialog()).unwrap_or_default(), screens.len() - 1);
     for (index, screen) in screens.into_iter().enumerate().skip(first) {
+        if index > first {
+            frame.buffer_mut().set_style(area, setup.theme.style(Use::Muted));
+        }
         screen.draw(frame, area, Look { theme: &setup.theme, keymap: &setup.keymap, focused: index == last });
     }
 

@@ -65,3 +65,39 @@ pub(super) fn guard_against_panics() {
         }
     }));
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+
+    use portable_pty::{CommandBuilder, PtySize, native_pty_system};
+
+    use super::*;
+
+    const IN_CHILD: &str = "KUBEAPPS_TEST_PANIC";
+
+    /// The test runs itself again in a pseudo-terminal, and that run is the one which panics.
+    #[test]
+    fn a_panic_gives_the_terminal_back_before_its_message_is_printed() {
+        if std::env::var_os(IN_CHILD).is_some() {
+            guard_against_panics();
+            std::mem::forget(Taken::new(true).unwrap());
+            panic!("on purpose");
+        }
+        let pair = native_pty_system().openpty(PtySize::default()).unwrap();
+        let mut command = CommandBuilder::new(std::env::current_exe().unwrap());
+        command.args(["--nocapture", "a_panic_gives_the_terminal_back"]);
+        command.env(IN_CHILD, "1");
+        let mut child = pair.slave.spawn_command(command).unwrap();
+        drop(pair.slave);
+        let mut output = Vec::new();
+        // Linux ends the output of a pseudo-terminal with an error.
+        pair.master.try_clone_reader().unwrap().read_to_end(&mut output).ok();
+        assert!(!child.wait().unwrap().success());
+
+        let output = String::from_utf8_lossy(&output);
+        let order = ["\x1b[?1049h", "\x1b[?1000l", "\x1b[?1049l", "on purpose"].map(|part| output.find(part).unwrap());
+        assert!(order.is_sorted(), "{output:?}");
+        assert_ne!(pair.master.get_termios().unwrap().local_flags.bits() & nix::libc::ICANON, 0);
+    }
+}

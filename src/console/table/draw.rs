@@ -182,7 +182,11 @@ impl TableScreen {
         let rated = self.table.count_of(Health::Unrated) < self.table.total();
         let worded = rated && area.width >= WIDE && !self.has_state_column();
         let health_width = if worded { HEALTH_WORD + 3 } else { 2 };
-        let wishes: Vec<_> = (0..columns.len()).map(|at| (columns[at].role, wanted(at))).collect();
+        // A column that is empty so far is the first to go when room is short.
+        let role = |at: usize| {
+            if self.widest[at] == 0 && columns[at].role != Role::Name { Role::Extra } else { columns[at].role }
+        };
+        let wishes: Vec<_> = (0..columns.len()).map(|at| (role(at), wanted(at))).collect();
         let widths = share(&wishes, (usize::from(area.width) + GAP).saturating_sub(health_width + 2));
         let shown = || widths.iter().copied().enumerate().filter(|(_, width)| *width > 0);
 

@@ -6,7 +6,7 @@ use super::columns::Field;
 use super::{events, health};
 use crate::cluster::Kind;
 use crate::view::Column;
-use crate::view::Role::{Age, Extra, Message, Number, Text};
+use crate::view::Role::{Age, Extra, Message, Number, State, Text};
 
 pub(super) fn fields(kind: &Kind) -> Vec<Field> {
     let path = |title, role, path| Field::path(Column::new(title, role), path);
@@ -15,7 +15,7 @@ pub(super) fn fields(kind: &Kind) -> Vec<Field> {
     let mut fields = match (kind.group(), kind.name()) {
         ("", "Pod") => vec![
             computed("READY", Number, containers_ready),
-            computed("STATUS", Text, health::pod_status),
+            computed("STATUS", State, health::pod_status),
             computed("RESTARTS", Number, restarts),
             path("IP", Extra, ".status.podIP"),
             path("NODE", Extra, ".spec.nodeName"),

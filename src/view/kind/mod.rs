@@ -103,7 +103,8 @@ pub(super) fn write_summary(object: &Object, value: &Value, page: &mut Page) {
     }
     for field in built_in::fields(object.resource().kind()).iter().filter(|field| field.column != Column::AGE) {
         let (first, rest) = field.column.title.split_at(1);
-        summary.field(&format!("{first}{}", rest.to_lowercase()), field.column.show(&field.cell(value)));
+        let label = format!("{first}{}", rest.to_lowercase()).replace("Ip", "IP").replace("-ip", " IP");
+        summary.field(&label, field.column.show(&field.cell(value)));
     }
     if !summary.lines.is_empty() {
         page.heading("Summary");

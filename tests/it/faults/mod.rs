@@ -1,1 +1,6 @@
-//! Tests of faults.
+//! Faults between the product and a real API server. After each, the store equals a fresh list.
+
+mod network;
+mod random;
+mod replies;
+mod saboteur;
