@@ -1,0 +1,247 @@
+//! The Application of `apps.kurator.dev/v1alpha1`.
+//!
+//! An [`Application`] keeps the object as it was read, and nothing is ever written back from its typed spec, so no
+//! field is lost. Each part of the spec collects the fields that it does not know in `other`.
+
+mod helm;
+mod kustomization;
+mod source;
+mod status;
+
+use std::{collections::BTreeMap, time::Duration};
+
+use k8s_openapi::{api::core::v1::ObjectReference, apimachinery::pkg::apis::meta::v1::ObjectMeta};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+pub(crate) use self::{helm::*, kustomization::*, source::*, status::*};
+use crate::cluster::{Error, Key, Kind, Object, ResourceType};
+
+const SOURCES: &str = "source.toolkit.fluxcd.io";
+pub(crate) const GIT_REPOSITORY: Kind = Kind::namespaced(SOURCES, "GitRepository", "gitrepositories");
+pub(crate) const HELM_REPOSITORY: Kind = Kind::namespaced(SOURCES, "HelmRepository", "helmrepositories");
+pub(crate) const OCI_REPOSITORY: Kind = Kind::namespaced(SOURCES, "OCIRepository", "ocirepositories");
+
+/// The fields that a type does not know.
+pub(crate) type Other = Map<String, Value>;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Application {
+    raw: Value,
+    pub(crate) key: Key,
+    pub(crate) metadata: ObjectMeta,
+    /// Empty if it has not the shape of a spec. [`validate`](super::validate) says why.
+    pub(crate) spec: Spec,
+    pub(crate) status: Status,
+}
+
+impl Application {
+    pub(crate) fn resource() -> ResourceType {
+        ResourceType::new("apps.kurator.dev", "v1alpha1", "Application", "applications", true)
+    }
+
+    /// Never fails, so that even a malformed Application can be shown and deleted.
+    pub(crate) fn new(raw: Value) -> Self {
+        Self {
+            key: Key::of(&raw),
+            metadata: Deserialize::deserialize(&raw["metadata"]).unwrap_or_default(),
+            spec: Deserialize::deserialize(without_nulls(&raw["spec"])).unwrap_or_default(),
+            status: Deserialize::deserialize(&raw["status"]).unwrap_or_default(),
+            raw,
+        }
+    }
+
+    pub(crate) fn read(object: &Object) -> Result<Self, Error> {
+        object.parse().map(Self::new)
+    }
+
+    /// The object as it was read.
+    pub(crate) fn raw(&self) -> &Value {
+        &self.raw
+    }
+
+    pub(crate) fn generation(&self) -> i64 {
+        self.metadata.generation.unwrap_or_default()
+    }
+
+    pub(crate) fn annotation(&self, name: &str) -> Option<&str> {
+        self.metadata.annotations.as_ref()?.get(name).map(String::as_str)
+    }
+
+    pub(crate) fn has_finalizer(&self, name: &str) -> bool {
+        self.metadata.finalizers.iter().flatten().any(|held| held == name)
+    }
+
+    pub(crate) fn is_deleting(&self) -> bool {
+        self.metadata.deletion_timestamp.is_some()
+    }
+
+    pub(crate) fn reference(&self) -> ObjectReference {
+        ObjectReference {
+            api_version: Some(Self::resource().api_version()),
+            kind: Some("Application".into()),
+            namespace: self.metadata.namespace.clone(),
+            name: self.metadata.name.clone(),
+            uid: self.metadata.uid.clone(),
+            ..ObjectReference::default()
+        }
+    }
+
+    /// The name of the policy at this position, in lower case.
+    pub(crate) fn policy_name(&self, index: usize) -> String {
+        policy_name(self.key.name(), index, self.spec.sync_policies.get(index).map_or("", |policy| &policy.name))
+    }
+
+    /// The one Fleet that it names, if any.
+    pub(crate) fn fleet(&self) -> Option<&str> {
+        let mut destinations = self.spec.sync_policies.iter().filter_map(|policy| self.spec.destination_of(policy));
+        destinations.next().map(|destination| destination.fleet.as_str())
+    }
+}
+
+pub(super) fn policy_name(application: &str, index: usize, given: &str) -> String {
+    if given.is_empty() { format!("{application}-{index}") } else { given.to_lowercase() }
+}
+
+/// A null stands for an absent field, except among Helm's values, where it removes a default.
+pub(super) fn without_nulls(value: &Value) -> Value {
+    match value {
+        Value::Object(fields) => fields
+            .iter()
+            .filter(|(_, field)| !field.is_null())
+            .map(|(name, field)| (name.clone(), if name == "values" { field.clone() } else { without_nulls(field) }))
+            .collect(),
+        Value::Array(items) => items.iter().map(without_nulls).collect(),
+        other => other.clone(),
+    }
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Spec {
+    pub(crate) source: Sources,
+    pub(crate) sync_policies: Vec<Policy>,
+    pub(crate) destination: Option<Destination>,
+    #[serde(flatten)]
+    pub(crate) other: Other,
+}
+
+impl Spec {
+    /// Nothing stands for the cluster itself.
+    pub(crate) fn destination_of<'a>(&'a self, policy: &'a Policy) -> Option<&'a Destination> {
+        policy.destination.as_ref().or(self.destination.as_ref())
+    }
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Policy {
+    name: String,
+    pub(crate) kustomization: Option<Kustomization>,
+    pub(crate) helm: Option<Helm>,
+    pub(crate) destination: Option<Destination>,
+    #[serde(flatten)]
+    pub(crate) other: Other,
+}
+
+/// How a policy delivers.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Method<'a> {
+    Kustomization(&'a Kustomization),
+    Helm(&'a Helm),
+}
+
+impl Policy {
+    /// Nothing unless it has exactly one.
+    pub(crate) fn method(&self) -> Option<Method<'_>> {
+        match (&self.kustomization, &self.helm) {
+            (Some(kustomization), None) => Some(Method::Kustomization(kustomization)),
+            (None, Some(helm)) => Some(Method::Helm(helm)),
+            _ => None,
+        }
+    }
+}
+
+impl<'a> Method<'a> {
+    /// Its field in the policy.
+    pub(crate) fn field(self) -> &'static str {
+        match self {
+            Self::Kustomization(_) => "kustomization",
+            Self::Helm(_) => "helm",
+        }
+    }
+
+    /// The kind of its child in Flux.
+    pub(crate) fn kind(self) -> Kind {
+        match self {
+            Self::Kustomization(_) => crate::cluster::kinds::KUSTOMIZATION,
+            Self::Helm(_) => crate::cluster::kinds::HELM_RELEASE,
+        }
+    }
+
+    pub(crate) fn schedule(self) -> &'a Schedule {
+        match self {
+            Self::Kustomization(kustomization) => &kustomization.schedule,
+            Self::Helm(helm) => &helm.schedule,
+        }
+    }
+
+    pub(crate) fn depends_on(self) -> &'a [Dependency] {
+        match self {
+            Self::Kustomization(kustomization) => &kustomization.depends_on,
+            Self::Helm(helm) => &helm.depends_on,
+        }
+    }
+}
+
+/// The fields that sources and policies share.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Schedule {
+    /// Zero means on change only.
+    pub(crate) interval: Span,
+    pub(crate) timeout: Option<Span>,
+    pub(crate) suspend: bool,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Dependency {
+    pub(crate) name: String,
+    pub(crate) namespace: Option<String>,
+    #[serde(flatten)]
+    pub(crate) other: Other,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Destination {
+    pub(crate) fleet: String,
+    pub(crate) cluster_selector: ClusterSelector,
+    #[serde(flatten)]
+    pub(crate) other: Other,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct ClusterSelector {
+    pub(crate) match_labels: BTreeMap<String, String>,
+    #[serde(flatten)]
+    pub(crate) other: Other,
+}
+
+/// A duration as Go writes it, such as `1m30s`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct Span(pub(crate) Duration);
+
+impl TryFrom<String> for Span {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let parsed = text.parse::<kube::core::Duration>().ok().filter(|parsed| !parsed.is_negative());
+        parsed
+            .map(|parsed| Self(parsed.into()))
+            .ok_or_else(|| format!("{text:?} is not a duration such as 5m or 1h30m"))
+    }
+}

@@ -1,0 +1,167 @@
+//! Where an Application's files come from.
+
+use serde::Deserialize;
+
+use super::{GIT_REPOSITORY, HELM_REPOSITORY, OCI_REPOSITORY, Other, Schedule};
+use crate::cluster::Kind;
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Sources {
+    git_repository: Option<GitRepository>,
+    helm_repository: Option<HelmRepository>,
+    oci_repository: Option<OciRepository>,
+    #[serde(flatten)]
+    pub(crate) other: Other,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Source<'a> {
+    Git(&'a GitRepository),
+    Helm(&'a HelmRepository),
+    Oci(&'a OciRepository),
+}
+
+impl Sources {
+    /// Nothing unless there is exactly one.
+    pub(crate) fn get(&self) -> Option<Source<'_>> {
+        match (&self.git_repository, &self.helm_repository, &self.oci_repository) {
+            (Some(git), None, None) => Some(Source::Git(git)),
+            (None, Some(helm), None) => Some(Source::Helm(helm)),
+            (None, None, Some(oci)) => Some(Source::Oci(oci)),
+            _ => None,
+        }
+    }
+}
+
+impl<'a> Source<'a> {
+    /// Its field in `spec.source`.
+    pub(crate) fn field(self) -> &'static str {
+        match self {
+            Self::Git(_) => "gitRepository",
+            Self::Helm(_) => "helmRepository",
+            Self::Oci(_) => "ociRepository",
+        }
+    }
+
+    /// The kind of its child in Flux.
+    pub(crate) fn kind(self) -> Kind {
+        match self {
+            Self::Git(_) => GIT_REPOSITORY,
+            Self::Helm(_) => HELM_REPOSITORY,
+            Self::Oci(_) => OCI_REPOSITORY,
+        }
+    }
+
+    pub(crate) fn remote(self) -> &'a Remote {
+        match self {
+            Self::Git(git) => &git.remote,
+            Self::Helm(helm) => &helm.remote,
+            Self::Oci(oci) => &oci.remote,
+        }
+    }
+}
+
+/// The fields that all sources share.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Remote {
+    pub(crate) url: String,
+    pub(crate) secret_ref: Option<Named>,
+    pub(crate) provider: Option<String>,
+    #[serde(flatten)]
+    pub(crate) schedule: Schedule,
+    /// Of the whole source.
+    #[serde(flatten)]
+    pub(crate) other: Other,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub(crate) struct Named {
+    pub(crate) name: String,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct GitRepository {
+    #[serde(rename = "ref")]
+    pub(crate) reference: GitReference,
+    pub(crate) ignore: Option<String>,
+    pub(crate) recurse_submodules: bool,
+    #[serde(flatten)]
+    pub(crate) remote: Remote,
+}
+
+/// Each field takes precedence over those after it.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct GitReference {
+    pub(crate) commit: String,
+    pub(crate) name: String,
+    pub(crate) semver: String,
+    pub(crate) tag: String,
+    pub(crate) branch: String,
+    #[serde(flatten)]
+    pub(crate) other: Other,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct HelmRepository {
+    #[serde(rename = "type")]
+    pub(crate) layout: Layout,
+    pub(crate) pass_credentials: bool,
+    #[serde(flatten)]
+    pub(crate) remote: Remote,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Layout {
+    /// An `index.yaml` over HTTP.
+    #[default]
+    Default,
+    Oci,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct OciRepository {
+    #[serde(rename = "ref")]
+    pub(crate) reference: OciReference,
+    pub(crate) layer_selector: LayerSelector,
+    pub(crate) cert_secret_ref: Option<Named>,
+    pub(crate) service_account_name: Option<String>,
+    pub(crate) ignore: Option<String>,
+    pub(crate) insecure: bool,
+    #[serde(flatten)]
+    pub(crate) remote: Remote,
+}
+
+/// Each field takes precedence over those after it.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct OciReference {
+    pub(crate) digest: String,
+    pub(crate) semver: String,
+    pub(crate) tag: String,
+    #[serde(flatten)]
+    pub(crate) other: Other,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct LayerSelector {
+    pub(crate) media_type: Option<String>,
+    pub(crate) operation: LayerOperation,
+    #[serde(flatten)]
+    pub(crate) other: Other,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum LayerOperation {
+    #[default]
+    Extract,
+    Copy,
+}

@@ -1,0 +1,110 @@
+//! The objects that a sync has applied.
+
+use std::{cmp::Ordering, fmt};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{
+    Application, Sync,
+    api::{Entry, Observed},
+};
+use crate::cluster::{Cluster, Discovery, Error, Key, ResourceType, kinds};
+
+/// An object in a cluster. Two are the same whatever their versions.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(into = "Entry", try_from = "Entry")]
+pub(crate) struct ObjectId {
+    pub(crate) group: String,
+    pub(crate) version: String,
+    pub(crate) kind: String,
+    pub(crate) key: Key,
+}
+
+impl ObjectId {
+    pub(super) fn of(object: &Value) -> Self {
+        let api_version = object["apiVersion"].as_str().unwrap_or_default();
+        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        let kind = object["kind"].as_str().unwrap_or_default().to_owned();
+        Self { group: group.to_owned(), version: version.to_owned(), kind, key: Key::of(object) }
+    }
+
+    /// Its type in the version that the cluster prefers.
+    pub(crate) fn resource<'a>(&self, discovery: &'a Discovery) -> Option<&'a ResourceType> {
+        let mut all = discovery.all().iter().map(|served| served.resource());
+        all.find(|resource| resource.kind().name() == self.kind && resource.kind().group() == self.group)
+    }
+
+    fn identity(&self) -> (&str, &str, &Key) {
+        (&self.kind, &self.group, &self.key)
+    }
+}
+
+impl PartialEq for ObjectId {
+    fn eq(&self, other: &Self) -> bool {
+        self.identity() == other.identity()
+    }
+}
+
+impl Eq for ObjectId {}
+
+impl PartialOrd for ObjectId {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for ObjectId {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.identity().cmp(&other.identity())
+    }
+}
+
+impl fmt::Display for ObjectId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.kind, self.key)
+    }
+}
+
+/// The names of roles may hold colons, which Flux writes as two underscores.
+const RBAC: &str = "rbac.authorization.k8s.io";
+
+impl From<ObjectId> for Entry {
+    fn from(ObjectId { group, version, kind, key }: ObjectId) -> Self {
+        let name = if group == RBAC { key.name().replace(':', "__") } else { key.name().to_owned() };
+        Self { id: format!("{}_{name}_{group}_{kind}", key.namespace()), v: version }
+    }
+}
+
+impl TryFrom<Entry> for ObjectId {
+    type Error = String;
+
+    fn try_from(Entry { id, v }: Entry) -> Result<Self, String> {
+        let parse = || {
+            let (namespace, rest) = id.split_once('_')?;
+            let (rest, kind) = rest.rsplit_once('_')?;
+            let (name, group) = rest.rsplit_once('_')?;
+            let name = if group == RBAC { name.replace("__", ":") } else { name.to_owned() };
+            Some(Self { group: group.into(), version: v, kind: kind.into(), key: Key::new(namespace, &name) })
+        };
+        parse().ok_or_else(|| format!("{id:?} names no object"))
+    }
+}
+
+impl Observed {
+    pub(crate) fn objects(&self) -> Vec<ObjectId> {
+        let entries = self.inventory.iter().flat_map(|inventory| &inventory.entries);
+        entries.filter_map(|entry| entry.clone().try_into().ok()).collect()
+    }
+}
+
+/// What a sync has applied on its cluster. Only the hub is asked, and only for a Helm release, whose objects have no
+/// place in an Application's status.
+pub(crate) async fn inventory(hub: &Cluster, application: &Application, sync: &Sync) -> Result<Vec<ObjectId>, Error> {
+    if !sync.method(application).is_some_and(|method| method.is_helm()) {
+        return Ok(application.status.sync(&sync.name).map(Observed::objects).unwrap_or_default());
+    }
+    let key = Key::new(application.key.namespace(), &sync.name);
+    let child = hub.get(&hub.resolve(&kinds::HELM_RELEASE).await?, &key).await?.unwrap_or_default();
+    Ok(Observed::deserialize(&child["status"]).unwrap_or_default().objects())
+}

@@ -1,0 +1,112 @@
+//! The labels, annotations and finalizer that are stored in clusters. Other versions read them, so none may change.
+
+use std::fmt;
+
+use sha2::{Digest, Sha256};
+
+use super::{Application, api::GENERATED};
+use crate::cluster::Key;
+
+/// On an Application: the engine that has it.
+pub(super) const ENGINE: &str = "kubeapps-tui/engine";
+/// On an Application: the tokens of the held prunes that may go ahead, separated by commas.
+pub(super) const CONFIRM_PRUNE: &str = "kubeapps-tui/confirm-prune";
+/// On an Application and its children: Flux's request to reconcile now.
+pub(super) const REQUESTED_AT: &str = "reconcile.fluxcd.io/requestedAt";
+/// On an Application of the direct engine, whose objects no owner reference can reach.
+pub(super) const FINALIZER: &str = "kubeapps-tui/direct-v1";
+/// On Flux children and on records: the [`application`] that they belong to.
+pub(super) const APPLICATION: &str = "kubeapps-tui/application";
+/// On what the direct engine applied or released: the [`sync`] that did.
+pub(super) const SYNC: &str = "kubeapps-tui/sync";
+/// On a Flux child or a Helm release: the [`digest`] of what it was made from.
+pub(super) const DIGEST: &str = "kubeapps-tui/digest";
+
+pub(super) const KURATOR_LABEL: &str = "apps.kurator.dev/app-name";
+pub(super) const KURATOR_FINALIZER: &str = "apps.kurator.dev";
+
+pub(super) fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// Forty hexadecimal digits: the start of the SHA-256 of the parts, each followed by a zero byte.
+pub(super) fn hash(parts: &[&str]) -> String {
+    let hash = parts.iter().fold(Sha256::new(), |hash, part| hash.chain_update(part).chain_update([0]));
+    hex(&hash.finalize()[..20])
+}
+
+/// A label value that stands for these parts.
+pub(super) fn digest(parts: &[&str]) -> String {
+    format!("v1-{}", hash(parts))
+}
+
+/// It holds no UID, so an Application that is restored from a backup keeps what it had.
+pub(super) fn application(key: &Key) -> String {
+    digest(&[key.namespace(), key.name()])
+}
+
+pub(super) fn sync(application: &Key, sync: &str) -> String {
+    digest(&[application.namespace(), application.name(), sync])
+}
+
+/// A name of at most `limit` bytes. One that has to be cut ends in a hash of the whole, so two never collide.
+pub(super) fn shorten(name: &str, limit: usize) -> String {
+    if name.len() <= limit {
+        return name.to_owned();
+    }
+    let start = name[..name.floor_char_boundary(limit - 9)].trim_end_matches(['-', '.']);
+    format!("{start}-{:.8}", hash(&[name]))
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Engine {
+    Flux,
+    Direct,
+}
+
+impl Engine {
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        [Self::Flux, Self::Direct].into_iter().find(|engine| engine.name() == name)
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Flux => "flux",
+            Self::Direct => "direct",
+        }
+    }
+
+    pub(crate) fn other(self) -> Self {
+        match self {
+            Self::Flux => Self::Direct,
+            Self::Direct => Self::Flux,
+        }
+    }
+}
+
+impl fmt::Display for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl Application {
+    /// The engine that has taken it. Its traces decide where the annotation was lost, as by `kubectl replace`.
+    pub(crate) fn engine(&self) -> Option<Engine> {
+        match self.annotation(ENGINE) {
+            Some(name) => Engine::named(name),
+            None if self.has_finalizer(FINALIZER) => Some(Engine::Direct),
+            None => self.status.source(self.spec.source.get())?.condition(GENERATED).map(|_| Engine::Flux),
+        }
+    }
+
+    /// Whether the operator has asked both engines to leave it alone.
+    pub(crate) fn is_left_alone(&self) -> bool {
+        self.annotation(ENGINE) == Some("none")
+    }
+
+    /// Whether Kurator's own controller has taken it.
+    pub(crate) fn is_kurators(&self) -> bool {
+        self.has_finalizer(KURATOR_FINALIZER)
+    }
+}
