@@ -1,1 +1,4 @@
-//! The `admission` module.
+//! Admission webhooks: which are registered, which a request meets, and what is wrong with them.
+
+pub(crate) mod backend;
+pub(crate) mod certificate;
