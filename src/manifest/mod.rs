@@ -21,6 +21,7 @@ mod outline;
 mod path;
 mod quick;
 mod scalar;
+pub(crate) mod schema;
 mod stream;
 mod write;
 mod yaml;
