@@ -4,6 +4,7 @@ mod admit;
 mod check;
 mod connection;
 mod console;
+mod convert;
 mod get;
 mod install;
 mod manifest;
@@ -46,6 +47,8 @@ enum Command {
     Admit(admit::Args),
     /// Check manifests as the editor does; exit 1 if one would be refused
     Check(check::Args),
+    /// Print manifests with their v1beta1 Ingresses converted to v1
+    Convert(convert::Args),
     /// Run runnables without a terminal, for a pod or a service
     Run(run::Args),
     /// Print the objects that run these runnables in a cluster
@@ -81,7 +84,15 @@ pub fn main() -> ExitCode {
 /// Before a subcommand stand only the cluster's flags, and only if it takes them. Any other would be ignored silently.
 fn parse() -> Cli {
     let mut definition = Cli::command();
-    let matches = definition.get_matches_mut();
+    let matches = definition.try_get_matches_from_mut(std::env::args_os()).unwrap_or_else(|error| {
+        let words: Vec<_> = std::env::args_os().skip(1).take(2).collect();
+        if error.use_stderr() && (words == ["policy", "apply"] || words == ["policy", "test"]) {
+            // These two have the Kyverno CLI's exit codes.
+            let _ = error.print();
+            std::process::exit(1);
+        }
+        error.exit()
+    });
     if let Some(subcommand) = matches.subcommand_name().and_then(|name| definition.find_subcommand(name)) {
         let carried = |id: &clap::Id| {
             let in_group =
@@ -110,6 +121,7 @@ fn run(Cli { command, console, connection }: Cli) -> Result<ExitCode> {
         Command::Run(args) => run::run(args, connection),
         Command::Install(args) => install::run(args, connection),
         Command::Manifest(args) => manifest::run(args, connection),
+        Command::Convert(args) => convert::run(args),
         Command::Policy(args) => policy::run(args),
         Command::Sandbox(args) => sandbox::run(args),
         Command::Completions { shell } => {

@@ -5,6 +5,7 @@ use super::Kind;
 const ADMISSION: &str = "admissionregistration.k8s.io";
 
 pub(crate) const NAMESPACE: Kind = Kind::cluster_wide("", "Namespace", "namespaces");
+pub(crate) const POD: Kind = Kind::namespaced("", "Pod", "pods");
 pub(crate) const SECRET: Kind = Kind::namespaced("", "Secret", "secrets");
 pub(crate) const EVENT: Kind = Kind::namespaced("", "Event", "events");
 pub(crate) const CRD: Kind =

@@ -33,6 +33,12 @@ pub(crate) struct Details {
 impl Details {
     pub(crate) fn new(sources: &Sources, kind: &Kind, key: &Key) -> Self {
         let facets = [applications::facet, ingress::facet, webhooks::facet, policies::facet];
+        let facets = facets.iter().filter_map(|facet| facet(sources, kind, key)).collect();
+        Self { facets, ..Self::plain(sources, kind, key) }
+    }
+
+    /// Without what the subjects add, for a cluster that their audits do not cover.
+    pub(super) fn plain(sources: &Sources, kind: &Kind, key: &Key) -> Self {
         // The events of a cluster-wide object are kept in `default`.
         let home = Scope::namespace(if key.namespace().is_empty() { "default" } else { key.namespace() });
         let events = sources.cluster.watch_fields(&kinds::EVENT, &home, &events::about(kind, key));
@@ -41,7 +47,7 @@ impl Details {
             key: key.clone(),
             objects: sources.follow_in(kind, key.namespace()),
             seen: None,
-            facets: facets.iter().filter_map(|facet| facet(sources, kind, key)).collect(),
+            facets: Vec::new(),
             events: sources.following(events),
         }
     }

@@ -10,6 +10,7 @@ mod filter;
 mod id;
 pub(crate) mod ingress;
 mod kind;
+pub(crate) mod logs;
 pub(crate) mod metrics;
 mod model;
 mod overview;

@@ -63,6 +63,13 @@ impl Line {
         self
     }
 
+    /// Puts something in front, under whose end the line goes on when it wraps.
+    pub(crate) fn after(self, tone: Tone, start: &str) -> Self {
+        let stretches = self.tones.iter().map(|(range, tone)| (*tone, &self.text[range.clone()]));
+        let line = stretches.fold(Self::new(tone, start).hanging(), |line, (tone, text)| line.and(tone, text));
+        Self { link: self.link, ..line }
+    }
+
     /// When the line wraps, it goes on under what is added next.
     pub(crate) fn hanging(self) -> Self {
         Self { hang: Some(self.text.len()), ..self }
@@ -98,6 +105,8 @@ pub(crate) struct Page {
     pub(crate) focus: Option<usize>,
     /// Whether it grows at the end, like a log, so that a reader who is there stays there.
     pub(crate) grows: bool,
+    /// How many lines it has lost at the start, so that a reader further up keeps their place.
+    pub(crate) dropped: usize,
 }
 
 impl Page {
@@ -155,6 +164,11 @@ pub(crate) trait Sheet: Any + Send {
 
     /// What the keys for YAML, edit and delete act on.
     fn object(&self) -> Option<Arc<Object>> {
+        None
+    }
+
+    /// The sheet that it only frames, if it is such a frame.
+    fn inner(&mut self) -> Option<&mut dyn Sheet> {
         None
     }
 

@@ -29,6 +29,11 @@ impl Sources {
         Self { cluster, scope, wake: Arc::default(), shared: Arc::default() }
     }
 
+    /// Another cluster, with no namespace in view, that rings the same loop.
+    pub(crate) fn beside(&self, cluster: Cluster) -> Self {
+        Self { wake: Arc::clone(&self.wake), ..Self::new(cluster, Scope::Namespaces([].into())) }
+    }
+
     /// This context's one value of a type, in which a runnable and the views of its results meet.
     pub(crate) fn shared<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
         let mut all = self.shared.lock();

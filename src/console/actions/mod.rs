@@ -6,8 +6,9 @@ mod object;
 mod palette;
 mod runners;
 mod switch;
+mod workloads;
 
 use super::keymap::Binding;
 
-pub(super) const BINDINGS: [&[Binding]; 4] =
-    [general::BINDINGS, navigate::BINDINGS, object::BINDINGS, runners::BINDINGS];
+pub(super) const BINDINGS: [&[Binding]; 5] =
+    [general::BINDINGS, navigate::BINDINGS, object::BINDINGS, workloads::BINDINGS, runners::BINDINGS];

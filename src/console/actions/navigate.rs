@@ -7,6 +7,7 @@ use crate::console::pager::Pager;
 use crate::console::screen::Command;
 use crate::console::state::Request;
 use crate::console::table::TableScreen;
+use crate::view::logs::Logs;
 use crate::view::{Details, Link, Sheet, Tone, ViewId, Yaml};
 
 #[rustfmt::skip]
@@ -52,7 +53,7 @@ impl Console {
             Link::Sheet(open) => open(self.sources()),
         };
         let mut pager = Pager::new(sheet);
-        pager.place = place;
+        pager.place = pager.sheet_mut::<Logs>().map(|_| Place::LOGS).or(place);
         self.push(pager);
     }
 

@@ -1,7 +1,5 @@
 //! What can be done with any object.
 
-use std::sync::Arc;
-
 use crate::cluster::{Object, Write, kinds};
 use crate::console::Console;
 use crate::console::keymap::{Binding, Place};
@@ -47,22 +45,26 @@ fn ask_to_delete(console: &mut Console) {
         _ => "The objects that it owns go with it.",
     };
     page.note(Tone::WARNING, reach);
-    console.confirm(Some(page), "delete", |console| delete(console, object));
+    console.confirm(Some(page), "delete", move |console| delete(console, &object));
 }
 
 /// The UID spares an object that took the name while the question was on the screen.
-fn delete(console: &mut Console, object: Arc<Object>) {
-    let (writer, name) =
-        (console.cluster().operator_writer(), format!("{} {}", object.resource().kind().name(), object.key()));
-    let write =
-        Write::delete(object.resource(), object.key(), Some(object.uid())).changing(object.parse().unwrap_or_default());
-    console.commit(async move { writer.send(&write).await }, move |console, outcome| match outcome {
-        Ok(written) => {
-            let waiting = written.object["metadata"]["deletionTimestamp"].is_string();
-            let said = if waiting { format!("{name} is being deleted") } else { format!("deleted {name}") };
+fn delete(console: &mut Console, object: &Object) {
+    let write = Write::delete(object.resource(), object.key(), Some(object.uid()));
+    let done = format!("deleted {} {}", object.resource().kind().name(), object.key());
+    console.send(write.changing(object.parse().unwrap_or_default()), done);
+}
+
+impl Console {
+    /// Makes a change that the operator has confirmed, and tells how it went.
+    pub(in crate::console) fn send(&mut self, write: Write, done: String) {
+        let writer = self.cluster().operator_writer();
+        self.commit(async move { writer.send(&write).await }, move |console, outcome| {
+            let Some(written) = console.report(outcome) else { return };
             let tone = if written.warnings.is_empty() { Tone::OK } else { Tone::WARNING };
-            console.notify(tone, [vec![said], written.warnings].concat().join("; "));
-        }
-        Err(error) => console.notify(Tone::FAILING, format_args!("deleting {name}: {error}")),
-    });
+            let lingers = written.object["metadata"]["deletionTimestamp"].is_string();
+            let lingers = lingers.then(|| "it stays until it has been cleaned up".to_owned());
+            console.notify(tone, Vec::from_iter([done].into_iter().chain(lingers).chain(written.warnings)).join("; "));
+        });
+    }
 }

@@ -13,11 +13,12 @@ impl Place {
     pub(in crate::console) const BROWSING: Self = Self("Getting around");
     pub(in crate::console) const MOVING: Self = Self("Moving");
     pub(in crate::console) const TABLE: Self = Self("Tables");
-    pub(in crate::console) const PAGE: Self = Self("Details, YAML and logs");
+    pub(in crate::console) const PAGE: Self = Self("Pages");
     /// A row or a page that stands for an object.
     pub(in crate::console) const OBJECT: Self = Self("On an object");
     pub(in crate::console) const TYPING: Self = Self("While typing");
     pub(in crate::console) const CONFIRM: Self = Self("Confirmations");
+    pub(in crate::console) const LOGS: Self = Self("Logs");
     pub(in crate::console) const APPLICATIONS: Self = Self("Applications");
     pub(in crate::console) const INGRESS: Self = Self("Ingress");
     pub(in crate::console) const WEBHOOKS: Self = Self("Webhooks");

@@ -68,10 +68,16 @@ impl Pager {
 
     /// Changes the sheet, if it is of this type, and shows the result.
     pub(super) fn change<S: Sheet>(&mut self, change: impl FnOnce(&mut S)) {
-        if let Some(sheet) = (self.sheet.as_mut() as &mut dyn Any).downcast_mut() {
+        if let Some(sheet) = self.sheet_mut() {
             change(sheet);
             self.refresh();
         }
+    }
+
+    /// The sheet, or the one that it frames.
+    pub(super) fn sheet_mut<S: Sheet>(&mut self) -> Option<&mut S> {
+        let sheet = if self.sheet.inner().is_some() { self.sheet.inner()? } else { self.sheet.as_mut() };
+        (sheet as &mut dyn Any).downcast_mut()
     }
 
     pub(super) fn is_ready(&self) -> bool {
@@ -103,12 +109,12 @@ impl Pager {
     fn fit(&mut self, width: usize) {
         if width != self.width {
             self.width = width;
-            self.lay_out();
+            self.lay_out(0);
         }
     }
 
     /// Wraps the page anew, and keeps the cursor where it was in its line.
-    fn lay_out(&mut self) {
+    fn lay_out(&mut self, dropped: usize) {
         let (line, at_end) = (self.line(), self.cursor + 1 >= self.rows.len());
         let (within, from_top) =
             (self.cursor - self.row_of(line).min(self.cursor), self.cursor.saturating_sub(self.top));
@@ -118,7 +124,7 @@ impl Pager {
         if self.page.grows && at_end {
             self.cursor = last;
         } else {
-            self.cursor = (self.row_of(line) + within).min(last);
+            self.cursor = (self.row_of(line.saturating_sub(dropped)) + within).min(last);
             self.top = self.cursor.saturating_sub(from_top);
         }
     }
@@ -281,8 +287,9 @@ impl Screen for Pager {
         let Some(page) = self.sheet.refresh().filter(|page| *page != self.page) else { return false };
         let lines: Vec<_> = page.yaml.iter().flat_map(|_| &page.lines).map(Line::text).collect();
         self.tokens = yaml::highlight(&lines);
+        let dropped = page.dropped.saturating_sub(self.page.dropped);
         self.page = page;
-        self.lay_out();
+        self.lay_out(dropped);
         self.search();
         if let Some(line) = self.page.focus {
             self.jump_to(line);

@@ -1,5 +1,100 @@
-//! The keys of `applications`.
+//! The keys of Applications, whether Kurator's, Argo CD's or Flux's.
 
-use crate::console::keymap::Binding;
+use std::sync::Arc;
 
-pub(super) const BINDINGS: &[Binding] = &[];
+use serde_json::json;
+
+use crate::cluster::{Object, Write};
+use crate::console::Console;
+use crate::console::keymap::{Binding, Place};
+use crate::delivery::{Application, actions};
+use crate::view::applications::{Family, Tree};
+use crate::view::{Page, Tone};
+
+#[rustfmt::skip]
+pub(super) const BINDINGS: &[Binding] = &[
+    Binding::new(Place::APPLICATIONS, "tree", &["t"], "The tree down to its objects, Pods, events and logs", tree).hint("tree").when(|c| selected(c).is_some()),
+    Binding::new(Place::APPLICATIONS, "reconcile", &["r"], "Reconcile it now", reconcile).hint("reconcile").writes().when(|c| selected(c).is_some()),
+    Binding::new(Place::APPLICATIONS, "suspend-resume", &["s"], "Suspend or resume it", suspend_or_resume).hint("suspend").writes().when(|c| selected(c).is_some_and(|(family, _)| family != Family::Argo)),
+    Binding::new(Place::APPLICATIONS, "confirm-prune", &["p"], "Let a prune that is held go ahead", confirm_prune).hint("prune").writes().when(|c| kurators(c).is_some_and(|(_, one)| one.held_prunes().next().is_some())),
+    Binding::new(Place::APPLICATIONS, "move-engine", &["m"], "Hand it to the other engine", move_engine).writes().when(|c| selected(c).is_some_and(|(family, _)| family == Family::Kurator)),
+];
+
+fn selected(console: &Console) -> Option<(Family, Arc<Object>)> {
+    console.object().and_then(|object| Some((Family::of(object.resource().kind())?, object)))
+}
+
+fn kurators(console: &Console) -> Option<(Arc<Object>, Application)> {
+    let (_, object) = selected(console).filter(|(family, _)| *family == Family::Kurator)?;
+    Application::read(&object).ok().map(|application| (object, application))
+}
+
+fn tree(console: &mut Console) {
+    if let Some((family, object)) = selected(console) {
+        console.show(Tree::new(console.sources(), family, object.key()));
+    }
+}
+
+fn ask(console: &mut Console, object: &Object, verb: &'static str, notes: &[String], write: Write) {
+    let name = format!("{} {}", object.resource().kind().name(), object.key());
+    let mut page = Page::titled(format_args!("{}{} {name}?", verb[..1].to_uppercase(), &verb[1..]));
+    page.push(Page::labelled("Context").and(Tone::Strong, console.cluster().context()));
+    notes.iter().for_each(|note| page.note(Tone::Plain, note));
+    let write = write.changing(object.parse().unwrap_or_default());
+    console.confirm(Some(page), verb, move |console| console.send(write, format!("asked to {verb} {name}")));
+}
+
+fn reconcile(console: &mut Console) {
+    let Some((family, object)) = selected(console) else { return };
+    let refresh = json!({"metadata": {"annotations": {"argocd.argoproj.io/refresh": "normal"}}});
+    let (note, write) = match family {
+        Family::Argo => (
+            "Argo CD compares it with its source now, and syncs it if its policy says so.",
+            Write::merge_patch(object.resource(), object.key(), refresh),
+        ),
+        _ => (
+            "Its controller syncs it now, without waiting for the interval.",
+            actions::reconcile_now(object.resource(), object.key(), jiff::Timestamp::now()),
+        ),
+    };
+    ask(console, &object, "reconcile", &[note.into()], write);
+}
+
+fn suspend_or_resume(console: &mut Console) {
+    let Some((_, object)) = selected(console) else { return };
+    let (suspend, write) = match kurators(console) {
+        Some((_, application)) => {
+            let methods = application.spec.sync_policies.iter().filter_map(|policy| policy.method());
+            let source = application.spec.source.get().map(|source| &source.remote().schedule);
+            let suspend = !methods.map(|method| method.schedule()).chain(source).any(|schedule| schedule.suspend);
+            (suspend, actions::set_suspended(&application, None, suspend))
+        }
+        None => {
+            let suspend = object.parse::<serde_json::Value>().is_ok_and(|value| value["spec"]["suspend"] != true);
+            (suspend, Write::merge_patch(object.resource(), object.key(), json!({"spec": {"suspend": suspend}})))
+        }
+    };
+    let (verb, note) = match suspend {
+        true => ("suspend", "What is deployed stays. New revisions and drift are left alone until it is resumed."),
+        false => ("resume", "All of it is synced again, to the newest revision."),
+    };
+    ask(console, &object, verb, &[note.into()], write);
+}
+
+fn confirm_prune(console: &mut Console) {
+    let Some((object, application)) = kurators(console) else { return };
+    let notes: Vec<_> = application.held_prunes().map(|(sync, why)| format!("{sync}: {why}")).collect();
+    if let Some(write) = actions::confirm_prune(&application) {
+        ask(console, &object, "prune", &notes, write);
+    }
+}
+
+fn move_engine(console: &mut Console) {
+    let Some((object, application)) = kurators(console) else { return };
+    let Some(engine) = application.engine() else { return console.notify(Tone::WARNING, "no engine has taken it yet") };
+    let note = format!(
+        "From the {engine} engine to the {0} engine, which applications:{0} runs. What is deployed stays.",
+        engine.other()
+    );
+    ask(console, &object, "move", &[note], actions::move_to(&application, engine.other()));
+}

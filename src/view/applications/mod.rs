@@ -1,12 +1,24 @@
-//! The Applications view.
+//! What is deployed: Kurator's Applications, and beside them Argo CD's and Flux's own.
 
-use super::{Facet, Model, Sources, kind};
-use crate::cluster::{Key, Kind, kinds};
+mod app;
+mod argo;
+mod blockers;
+mod details;
+mod objects;
+mod remote;
+mod rows;
+mod stock;
+mod tree;
+
+pub(crate) use self::app::Family;
+pub(crate) use self::tree::Tree;
+use super::{Facet, Model, Sources};
+use crate::cluster::{Key, Kind};
 
 pub(super) fn model(sources: &Sources) -> Box<dyn Model> {
-    Box::new(kind::AnyKind::new(sources, &kinds::APPLICATION))
+    Box::new(rows::Rows::new(sources))
 }
 
-pub(super) fn facet(_: &Sources, _: &Kind, _: &Key) -> Option<Box<dyn Facet>> {
-    None
+pub(super) fn facet(sources: &Sources, kind: &Kind, key: &Key) -> Option<Box<dyn Facet>> {
+    Family::of(kind).map(|_| Box::new(details::Summary::new(sources, key)) as _)
 }

@@ -52,9 +52,18 @@ impl Event {
         last_seen(&self.0).parse().ok()
     }
 
+    pub(in crate::view) fn is_warning(&self) -> bool {
+        self.0["type"] == "Warning"
+    }
+
+    pub(in crate::view) fn in_brief(&self) -> String {
+        let when = self.last_seen().map(|at| format!(" {} ago", age(at))).unwrap_or_default();
+        format!("{}{when}: {}", first_text(&self.0, &["/reason"]), message(&self.0))
+    }
+
     pub(in crate::view) fn write(&self, page: &mut Page) {
         let event = &self.0;
-        let health = if event["type"] == "Warning" { Health::Warning } else { Health::Unrated };
+        let health = if self.is_warning() { Health::Warning } else { Health::Unrated };
         let times = event["series"]["count"].as_i64().or(event["count"].as_i64()).filter(|times| *times > 1);
         let when = self.last_seen().map(|at| format!("  {} ago", age(at))).unwrap_or_default();
         let line = Line::marked(health).and(Tone::Strong, first_text(event, &["/reason"])).and(Tone::Muted, when);

@@ -49,7 +49,8 @@ pub fn config_map(namespace: &str, name: &str, value: &str) -> Value {
 
 /// Waits until the store is live and holds what kubectl lists, version for version.
 pub async fn until_level(server: &TestCluster, namespace: &str, watch: &Watch) {
-    let listed = server.get(&[watch.kind().plural(), "-n", namespace]);
+    let listed = server.kubectl(&["get", watch.kind().plural(), "-n", namespace, "-o", "json"]);
+    let listed: Value = serde_json::from_str(&listed).unwrap();
     let version = |item: &Value| {
         ["name", "resourceVersion"].map(|field| item["metadata"][field].as_str().unwrap().to_owned()).into()
     };

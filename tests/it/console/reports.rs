@@ -14,7 +14,8 @@ fn escape_sequences_in_an_event_are_shown_escaped_and_leave_the_screen_intact() 
         "involvedObject": {"kind": "ConfigMap", "namespace": namespace, "name": "target"},
         "message": "one\u{1b}[2J\u{1b}]0;owned\u{7}\rtwo\u{9b}31m",
     });
-    shared().apply_in(&namespace, &event.to_string().replace('\u{9b}', "\\u009b"));
+    let path = format!("/api/v1/namespaces/{namespace}/events");
+    shared().try_kubectl(&["create", "--raw", &path, "-f", "-"], &event.to_string()).success();
     let escaped = r"one\x1b[2J\x1b]0;owned\x07\rtwo\u{9b}31m";
     let terminal = open(&home, &namespace, "configmaps", &[]);
     terminal.send(keys::ENTER);

@@ -1,0 +1,143 @@
+//! Argo CD's Application.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::app::{App, Family, Unit, address, report};
+use crate::cluster::Key;
+use crate::delivery::{ObjectId, Report, Target};
+use crate::findings::Health;
+use crate::view::conditions::Condition;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Spec {
+    source: Option<Source>,
+    sources: Vec<Source>,
+    destination: Destination,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Source {
+    #[serde(rename = "repoURL")]
+    url: String,
+    path: String,
+    chart: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Destination {
+    server: String,
+    name: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Status {
+    health: Word,
+    sync: Word,
+    operation_state: Word,
+    resources: Vec<Resource>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Word {
+    #[serde(alias = "phase")]
+    status: String,
+    message: String,
+    revision: String,
+    revisions: Vec<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Resource {
+    group: String,
+    version: String,
+    kind: String,
+    namespace: String,
+    name: String,
+}
+
+pub(super) fn read(key: &Key, value: &Value) -> App {
+    let spec = Spec::deserialize(&value["spec"]).unwrap_or_default();
+    let status = Status::deserialize(&value["status"]).unwrap_or_default();
+    let revision = status.sync.revisions.first().unwrap_or(&status.sync.revision).clone();
+    let here = spec.destination.name == "in-cluster" || spec.destination.server == "https://kubernetes.default.svc";
+    let unit = Unit {
+        key: key.clone(),
+        policy: None,
+        target: here.then_some(Target::Hub),
+        family: Family::Argo,
+        report: Report { revision, ..judge(&status, &Condition::all(&value["status"]["conditions"])) },
+        depends_on: Vec::new(),
+        objects: (status.resources.into_iter())
+            .map(|one| ObjectId {
+                group: one.group,
+                version: one.version,
+                kind: one.kind,
+                key: Key::new(&one.namespace, &one.name),
+            })
+            .collect(),
+    };
+    let sources = spec.source.iter().chain(&spec.sources);
+    let sources = sources.map(|one| format!("{} {}{}", address(&one.url), one.path, one.chart).trim_end().to_owned());
+    App { source: Vec::from_iter(sources).join(", "), fetched: None, faults: Vec::new(), units: vec![unit] }
+}
+
+fn judge(Status { health, sync, operation_state: operation, .. }: &Status, conditions: &[Condition]) -> Report {
+    let said = |state, word: &Word, otherwise: &str| {
+        report(state, &word.status, if word.message.is_empty() { otherwise } else { &word.message })
+    };
+    let ending = |ending| conditions.iter().find(|condition| condition.name.ends_with(ending));
+    if let Some(error) = ending("Error") {
+        return report(Health::Failing, &error.name, &error.message);
+    }
+    match (health.status.as_str(), sync.status.as_str(), operation.status.as_str()) {
+        ("", ..) => report(Health::Unknown, "NotObserved", "Argo CD has not reported on it yet"),
+        ("Degraded", ..) => said(Health::Failing, health, "one of its objects is degraded"),
+        (_, "OutOfSync", "Failed" | "Error") => said(Health::Failing, operation, "the last sync failed"),
+        (.., "Running") => said(Health::Progressing, operation, "a sync is under way"),
+        ("Missing", ..) => said(Health::Failing, health, "some of its objects do not exist"),
+        (_, "OutOfSync", _) => said(Health::Warning, sync, "the cluster differs from the source"),
+        ("Suspended", ..) => said(Health::Suspended, health, "one of its objects is suspended"),
+        ("Progressing", ..) => said(Health::Progressing, health, "its objects are not all ready yet"),
+        ("Healthy", "Synced", _) => match ending("Warning") {
+            Some(warning) => report(Health::Warning, &warning.name, &warning.message),
+            None => said(Health::Ok, sync, ""),
+        },
+        _ => report(Health::Unknown, "Unknown", "Argo CD cannot tell its state"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_healthy_and_synced_without_complaints_is_green() {
+        let healthy = json!({"health": {"status": "Healthy"}, "sync": {"status": "Synced"}});
+        for (change, expected) in [
+            (json!({}), Health::Ok),
+            (json!({"health": null}), Health::Unknown),
+            (json!({"sync": {"status": "Unknown"}}), Health::Unknown),
+            (json!({"sync": {"status": "OutOfSync"}}), Health::Warning),
+            (json!({"sync": {"status": "OutOfSync"}, "operationState": {"phase": "Failed"}}), Health::Failing),
+            (json!({"conditions": [{"type": "ComparisonError", "message": "no repository"}]}), Health::Failing),
+            (json!({"health": {"status": "Suspended"}}), Health::Suspended),
+        ] {
+            let mut status = healthy.clone();
+            json_patch::merge(&mut status, &change);
+            assert_eq!(
+                read(&Key::new("a", "b"), &json!({"status": status})).units[0].report.health,
+                expected,
+                "{change}"
+            );
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! An Application's summary, and its matrix of sync policies by clusters.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+use unicode_width::UnicodeWidthStr;
+
+use super::Tree;
+use super::app::{App, Family, Unit, short_revision};
+use super::stock::Stock;
+use crate::cluster::{Key, Object};
+use crate::delivery::{Application, Report, Target};
+use crate::findings::Health;
+use crate::view::{Facet, Line, Link, Page, Sheet, Sources, Tone};
+
+/// More policies than fit side by side in a small terminal go on in a further block.
+const MATRIX_WIDTH: usize = 74;
+
+pub(super) struct Summary(Stock);
+
+impl Summary {
+    pub(super) fn new(sources: &Sources, key: &Key) -> Self {
+        Self(Stock::around(sources, key))
+    }
+}
+
+impl Facet for Summary {
+    fn write(&mut self, object: &Arc<Object>, value: &Value, page: &mut Page) {
+        let Some(family) = Family::of(object.resource().kind()) else { return };
+        self.0.catch_up();
+        let mut app = App::read(family, object, &self.0);
+        app.units.iter_mut().for_each(|unit| unit.report = unit.explained(&self.0));
+        page.heading("Summary");
+        page.field("Source", &app.source);
+        page.field("Revision", app.revision());
+        if family == Family::Kurator {
+            let application = Application::new(value.clone());
+            page.field("Fleet", application.fleet().unwrap_or_default());
+            let nobody = if application.is_kurators() { "Kurator's own controller" } else { "none has taken it" };
+            page.field("Engine", application.engine().map_or(nobody, |engine| engine.name()));
+        }
+        let object = Arc::clone(object);
+        let tree = Link::Sheet(Arc::new(move |sources| -> Box<dyn Sheet> {
+            Box::new(Tree::new(sources, family, object.key()))
+        }));
+        page.push(
+            Page::labelled("Objects").and(Tone::Accent, "the tree down to Pods, events and logs").leading_to(tree),
+        );
+        write_matrix(&app.units, page);
+
+        page.heading("State");
+        app.faults.iter().for_each(|fault| page.push(state("", fault)));
+        app.fetched.iter().for_each(|fetched| page.push(state("source", fetched)));
+        app.units.iter().for_each(|unit| {
+            page.push(state(&if family == Family::Kurator { unit.title() } else { String::new() }, &unit.report))
+        });
+    }
+}
+
+impl Unit {
+    pub(super) fn title(&self) -> String {
+        match (&self.policy, &self.target) {
+            (Some(policy), Some(target)) => format!("{policy} on {target}"),
+            _ => format!("{} (not in the plan)", self.key.name()),
+        }
+    }
+}
+
+fn state(title: &str, Report { health, reason, message, .. }: &Report) -> Line {
+    let title = if title.is_empty() { String::new() } else { format!("{title}  ") };
+    Line::marked(*health)
+        .and(Tone::Strong, title)
+        .and(Tone::Health(*health), reason)
+        .and(Tone::Plain, format_args!("  {message}"))
+}
+
+/// A row for each cluster, since a fleet has more clusters than an Application has policies.
+fn write_matrix(units: &[Unit], page: &mut Page) {
+    let (mut policies, mut clusters) = (Vec::<&str>::new(), Vec::<&Target>::new());
+    for (policy, target) in units.iter().filter_map(|unit| unit.policy.as_deref().zip(unit.target.as_ref())) {
+        policies.extend(Some(policy).filter(|policy| !policies.contains(policy)));
+        clusters.extend(Some(target).filter(|target| !clusters.contains(target)));
+    }
+    let cell = |policy: &str, cluster: &Target| {
+        let unit =
+            units.iter().find(|unit| unit.policy.as_deref() == Some(policy) && unit.target.as_ref() == Some(cluster));
+        unit.map_or((Tone::Muted, "– not selected".to_owned()), |Unit { report, .. }| {
+            let text =
+                if report.health == Health::Ok { short_revision(&report.revision) } else { report.reason.clone() };
+            (Tone::Health(report.health), format!("{} {text}", report.health.symbol()))
+        })
+    };
+    let padded = |text: &str, width: usize| format!("  {text}{}", " ".repeat(width.saturating_sub(text.width())));
+    let first = clusters.iter().map(|cluster| cluster.to_string().width()).max().unwrap_or_default();
+    let cells = policies
+        .iter()
+        .flat_map(|policy| clusters.iter().map(|cluster| cell(policy, cluster).1.width().max(policy.width())));
+    let width = cells.max().unwrap_or_default();
+    for block in policies.chunks((MATRIX_WIDTH.saturating_sub(first + 2) / (width + 2)).max(1)) {
+        page.heading("Sync policies by cluster");
+        page.push(block.iter().fold(Line::new(Tone::Muted, padded("", first)), |line, policy| {
+            line.and(Tone::Strong, padded(policy, width))
+        }));
+        for cluster in &clusters {
+            let start = Line::new(Tone::Plain, padded(&cluster.to_string(), first));
+            let cells = block.iter().map(|policy| cell(policy, cluster));
+            page.push(cells.fold(start, |line, (tone, text)| line.and(tone, padded(&text, width))));
+        }
+    }
+}

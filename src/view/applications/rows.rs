@@ -1,0 +1,117 @@
+//! One row for each Application.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+
+use super::app::{App, Family, report};
+use super::stock::Stock;
+use crate::cluster::{Freshness, Object};
+use crate::findings::Health;
+use crate::view::{Change, Column, Followed, Input, Model, Role, Row, RowId, Sources};
+
+pub(super) struct Rows {
+    stock: Stock,
+    /// The rows whose explanation lies in other objects.
+    blocked: HashSet<RowId>,
+    fleet_states: Vec<Freshness>,
+}
+
+impl Rows {
+    pub(super) fn new(sources: &Sources) -> Self {
+        Self { stock: Stock::new(sources, &sources.scope), blocked: HashSet::new(), fleet_states: Vec::new() }
+    }
+
+    /// A Fleet or a cluster concerns the Applications of its namespace.
+    fn follow_fleets(&mut self) {
+        let changes = self.stock.fleet_changes.iter_mut().flat_map(Followed::changes);
+        let mut namespaces: BTreeSet<_> = changes.map(|(key, _)| key.namespace().to_owned()).collect();
+        let states: Vec<_> = self.stock.fleet_changes.iter().map(|one| one.watch.freshness()).collect();
+        if states != self.fleet_states {
+            (self.fleet_states, namespaces) = (states, BTreeSet::from([String::new()]));
+        }
+        let Followed { watch, feed, .. } = &self.stock.families[Family::Kurator as usize];
+        for namespace in namespaces {
+            feed.mark(watch.list_in(&namespace).iter().map(|object| object.key()));
+        }
+    }
+
+    fn change(&mut self, id: RowId, object: Option<Arc<Object>>) -> Change {
+        let family = Family::ALL[usize::from(id.source)];
+        self.blocked.remove(&id);
+        // Kurator's children stand in their Application's row.
+        let Some(object) = object.filter(|object| family == Family::Kurator || !is_kurators_child(object)) else {
+            return Change::Remove(id);
+        };
+        let mut app = App::read(family, &object, &self.stock);
+        for unit in app.units.iter_mut().filter(|unit| unit.is_blocked()) {
+            unit.report = unit.explained(&self.stock);
+            self.blocked.insert(id.clone());
+        }
+        let nothing = report(Health::Unknown, "", "");
+        let (worst, unit) = app.worst().unwrap_or((&nothing, None));
+        let place = unit.and_then(|unit| Some(format!("{} on {}: ", unit.policy.as_ref()?, unit.target.as_ref()?)));
+        let ready = app.units.iter().filter(|unit| unit.report.health == Health::Ok).count();
+        let cells = [
+            id.key.namespace(),
+            id.key.name(),
+            family.label(),
+            &format!("{ready}/{}", app.units.len()),
+            if worst.health == Health::Ok { "Ready" } else { &worst.reason },
+            &app.revision(),
+            &app.source,
+            &Row::time(object.created()),
+        ];
+        let mut row =
+            Row::of(object, worst.health, cells).because(format!("{}{}", place.unwrap_or_default(), worst.message));
+        row.id = id;
+        Change::Put(row)
+    }
+}
+
+fn is_kurators_child(object: &Object) -> bool {
+    object.labels().contains_key("apps.kurator.dev/app-name") && object.json().contains("\"ownerReferences\"")
+}
+
+impl Model for Rows {
+    fn columns(&self) -> Vec<Column> {
+        vec![
+            Column::NAMESPACE,
+            Column::NAME,
+            Column::new("KIND", Role::Extra),
+            Column::new("READY", Role::Number),
+            Column::new("REASON", Role::Text),
+            Column::new("REVISION", Role::Text),
+            Column::new("SOURCE", Role::Message),
+            Column::AGE,
+        ]
+    }
+
+    fn update(&mut self, changes: &mut Vec<Change>) {
+        self.follow_fleets();
+        let mut changed = Vec::new();
+        for (source, followed) in (0..).zip(&mut self.stock.families) {
+            changed.extend(
+                followed.changes().into_iter().map(|(key, object)| (RowId { key, source, part: None }, object)),
+            );
+        }
+        if !changed.is_empty() {
+            let blocked = self
+                .blocked
+                .iter()
+                .map(|id| (id.clone(), self.stock.families[usize::from(id.source)].watch.get(&id.key)));
+            changed.extend(blocked);
+        }
+        changes.extend(changed.into_iter().map(|(id, object)| self.change(id, object)));
+    }
+
+    /// What is amiss with Fleets shows in the rows that need them, so only the wait for them is listed.
+    fn inputs(&self) -> Vec<Input> {
+        let fleets =
+            self.stock.fleet_changes.iter().map(Followed::input).filter(|input| input.freshness == Freshness::Loading);
+        self.stock.families.iter().map(Followed::input).chain(fleets).collect()
+    }
+
+    fn when_empty(&self) -> &'static str {
+        "There are no Applications."
+    }
+}

@@ -1,0 +1,238 @@
+//! From an Application down to its objects, their Pods and their warnings, in every cluster that it delivers to.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::app::{App, Family, Unit};
+use super::blockers::{absence, dependency};
+use super::objects::Objects;
+use super::remote::Member;
+use super::stock::Stock;
+use crate::cluster::{Cluster, Error, Key, Lookup, Object};
+use crate::delivery::{Application, ObjectId, Report, Target, inventory};
+use crate::findings::Health;
+use crate::view::kind::health::judge;
+use crate::view::{Fetch, Line, Page, Sheet, Sources, Tone};
+
+const MOST_WARNINGS: usize = 3;
+/// Applications that deliver Applications can multiply a tree beyond any use.
+const MOST_NODES: usize = 5000;
+/// Under constant change it is built no more often than this, and without any change this often for its ages.
+const PACE: (Duration, Duration) = (Duration::from_millis(250), Duration::from_millis(900));
+
+pub(crate) struct Tree {
+    sources: Sources,
+    family: Family,
+    key: Key,
+    stock: Stock,
+    hub: Objects,
+    members: HashMap<(String, Target), Reach>,
+    /// The objects of Kurator's Helm releases, by sync and revision.
+    releases: HashMap<(Key, String), Fetch<Result<Vec<ObjectId>, Error>>>,
+    /// The Applications above the node that is being built.
+    path: Vec<(Family, Key)>,
+    nodes: usize,
+    built: Option<Instant>,
+    behind: bool,
+}
+
+enum Reach {
+    Connecting(Fetch<Result<Cluster, Error>>),
+    Connected(Objects),
+}
+
+struct Node {
+    line: Line,
+    children: Vec<Node>,
+}
+
+impl Node {
+    fn new(health: Health, title: impl std::fmt::Display, remark: impl std::fmt::Display) -> Self {
+        let symbol = if health == Health::Unrated { "•" } else { health.symbol() };
+        let tone = if health.needs_attention() { Tone::Health(health) } else { Tone::Muted };
+        let line = Line::new(Tone::Health(health), format_args!("{symbol} ")).and(Tone::Plain, title);
+        Self { line: line.and(tone, format_args!("  {remark}")), children: Vec::new() }
+    }
+
+    fn reporting(title: impl std::fmt::Display, report: &Report) -> Self {
+        Self::new(report.health, title, &report.message)
+    }
+
+    fn write(self, own: &str, below: &str, page: &mut Page) {
+        page.push(self.line.after(Tone::Muted, own));
+        let count = self.children.len();
+        for (index, child) in self.children.into_iter().enumerate() {
+            let (branch, trunk) = if index + 1 == count { ("└─", "  ") } else { ("├─", "│ ") };
+            child.write(&format!("{below}{branch}"), &format!("{below}{trunk}"), page);
+        }
+    }
+}
+
+impl Tree {
+    pub(crate) fn new(sources: &Sources, family: Family, key: &Key) -> Self {
+        Self {
+            sources: sources.clone(),
+            family,
+            key: key.clone(),
+            stock: Stock::around(sources, key),
+            hub: Objects::of_hub(sources),
+            members: HashMap::new(),
+            releases: HashMap::new(),
+            path: Vec::new(),
+            nodes: 0,
+            built: None,
+            behind: false,
+        }
+    }
+
+    fn application(&mut self, family: Family, object: &Arc<Object>) -> Node {
+        let (app, title) =
+            (App::read(family, object, &self.stock), format!("{} {}", object.resource().kind().name(), object.key()));
+        let health = app.worst().map_or(Health::Unknown, |(report, _)| report.health);
+        let place = (family, object.key().clone());
+        if self.path.contains(&place) {
+            return Node::new(health, title, "↺ cycle: it is above");
+        }
+        self.path.push(place);
+        let mut node = Node::new(health, &title, &app.source);
+        node.children.extend(app.faults.iter().map(|fault| Node::reporting(&fault.reason, fault)));
+        node.children.extend(app.fetched.iter().map(|fetched| Node::reporting("source", fetched)));
+        for unit in &app.units {
+            let title = if family == Family::Kurator { unit.title() } else { unit.report.reason.clone() };
+            let mut branch = Node::reporting(title, &unit.explained(&self.stock));
+            branch.children = self.dependencies(unit, &mut vec![unit.key.clone()]);
+            let contents = self.contents(object, unit);
+            if family == Family::Kurator {
+                branch.children.extend(contents);
+                node.children.push(branch);
+            } else {
+                node.children.extend([branch].into_iter().chain(contents));
+            }
+        }
+        self.path.pop();
+        node.line.link = Some(self.hub.link(object));
+        node
+    }
+
+    fn dependencies(&mut self, unit: &Unit, path: &mut Vec<Key>) -> Vec<Node> {
+        let mut nodes = Vec::new();
+        for key in unit.depends_on.iter().take(MOST_NODES.saturating_sub(self.nodes)) {
+            let title = format!("depends on {key}");
+            self.nodes += 1;
+            nodes.push(match dependency(&self.stock, unit.family, key) {
+                _ if path.contains(key) => Node::new(Health::Failing, title, "↺ cycle: it is above"),
+                Err(health) => Node::new(health, title, format_args!("it {}", absence(health))),
+                Ok(needed) => {
+                    path.push(key.clone());
+                    let children =
+                        if needed.report.health == Health::Ok { Vec::new() } else { self.dependencies(&needed, path) };
+                    path.pop();
+                    Node { children, ..Node::reporting(title, &needed.report) }
+                }
+            });
+        }
+        nodes
+    }
+
+    fn contents(&mut self, owner: &Object, unit: &Unit) -> Vec<Node> {
+        let unchecked = |why: &str| vec![Node::new(Health::Unknown, "objects not checked", why)];
+        let ids = match self.inventory(owner, unit) {
+            Ok(ids) if ids.is_empty() => {
+                return vec![Node::new(Health::Unrated, "no objects", "none is on record as applied")];
+            }
+            Ok(ids) => ids,
+            Err(why) => return unchecked(&why),
+        };
+        let Some(target) = &unit.target else {
+            return ids.iter().map(|id| Node::new(Health::Unknown, id, "not checked: in another cluster")).collect();
+        };
+        let place = (unit.key.namespace().to_owned(), target.clone());
+        let mut nodes = Vec::new();
+        for id in &ids {
+            nodes.push(match self.objects(&place).map(|objects| objects.find(id)) {
+                Err(why) => return unchecked(&why),
+                Ok(Err((health, why))) => Node::new(health, id, why),
+                Ok(Ok(object)) => self.object(&place, &object),
+            });
+        }
+        nodes
+    }
+
+    fn inventory(&mut self, owner: &Object, unit: &Unit) -> Result<Vec<ObjectId>, String> {
+        if unit.family != Family::HelmRelease || unit.policy.is_none() {
+            return Ok(unit.objects.clone());
+        }
+        let key = (unit.key.clone(), format!("{} {}", unit.report.revision, unit.report.message));
+        if !self.releases.contains_key(&key) {
+            let application = Application::read(owner).map_err(|error| error.to_string())?;
+            let sync = self.stock.plan(&application).sync(unit.key.name()).cloned().ok_or("it has left the plan")?;
+            let hub = self.sources.cluster.clone();
+            self.releases.retain(|(sync, _), _| *sync != unit.key);
+            self.releases
+                .insert(key.clone(), self.sources.fetch(async move { inventory(&hub, &application, &sync).await }));
+        }
+        self.releases[&key].outcome().ok_or("loading")?.clone().map_err(|error| error.to_string())
+    }
+
+    fn objects(&mut self, place: &(String, Target)) -> Result<&mut Objects, String> {
+        if place.1 == Target::Hub {
+            return Ok(&mut self.hub);
+        }
+        let reach = self.members.entry(place.clone()).or_insert_with(|| {
+            let (hub, (namespace, target)) = (self.sources.cluster.clone(), place.clone());
+            Reach::Connecting(self.sources.fetch(async move {
+                let member = target.connect(&hub, &namespace).await?;
+                member.discovery().await.map(|_| member)
+            }))
+        });
+        if let Reach::Connecting(fetch) = reach {
+            let cluster = fetch.outcome().ok_or("connecting")?.clone().map_err(|error| error.to_string())?;
+            *reach = Reach::Connected(Objects::of_member(Member::new(&self.sources, cluster)));
+        }
+        if let Reach::Connected(objects) = reach { Ok(objects) } else { Err("connecting".into()) }
+    }
+
+    fn object(&mut self, place: &(String, Target), object: &Arc<Object>) -> Node {
+        self.nodes += 1;
+        let (kind, deeper) = (object.resource().kind(), self.nodes < MOST_NODES);
+        if let Some(family) = Family::of(kind).filter(|_| place.1 == Target::Hub && deeper) {
+            return self.application(family, object);
+        }
+        let (health, reason) = judge(object, &object.parse().unwrap_or_default());
+        let mut node = Node::new(health, format_args!("{} {}", kind.name(), object.key()), reason);
+        let Some(objects) = self.objects(place).ok().filter(|_| deeper) else { return node };
+        node.line.link = Some(objects.link(object));
+        let warnings = objects.warnings(object);
+        node.children.extend(
+            warnings.iter().take(MOST_WARNINGS).map(|event| Node::new(Health::Warning, "event", event.in_brief())),
+        );
+        match objects.children(object) {
+            Ok(children) => node.children.extend(children.iter().map(|child| self.object(place, child))),
+            Err(why) => node.children.push(Node::new(Health::Unknown, why, "")),
+        }
+        node
+    }
+}
+
+impl Sheet for Tree {
+    fn refresh(&mut self) -> Option<Page> {
+        self.behind |= self.stock.catch_up() | self.hub.catch_up();
+        for reach in self.members.values_mut() {
+            self.behind |= if let Reach::Connected(objects) = reach { objects.catch_up() } else { true };
+        }
+        if self.built.is_some_and(|built| built.elapsed() < if self.behind { PACE.0 } else { PACE.1 }) {
+            return None;
+        }
+        (self.built, self.behind, self.nodes) = (Some(Instant::now()), false, 0);
+        let mut page = Page::titled(format_args!("{} · tree", self.key));
+        page.caveat = crate::view::details::caveat(&self.stock.families[self.family as usize], &self.key);
+        if let Lookup::Found(root) = self.stock.lookup(self.family, &self.key) {
+            self.application(self.family, &root).write("", "", &mut page);
+        }
+        if self.nodes >= MOST_NODES {
+            page.caveat = Some(format!("only the first {MOST_NODES} objects are followed further down"));
+        }
+        Some(page)
+    }
+}

@@ -1,0 +1,147 @@
+//! Reads one container's log, and goes on where it left off when the connection or the container ends.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use regex::Regex;
+
+use crate::cluster::{Error, Key, Object, with_query};
+use crate::view::{Line, Sources, Tone};
+
+const MOST_LINES: usize = 5000;
+const FIRST_LINES: &str = "500";
+/// What a line has beyond this many bytes is left out.
+const LONGEST_LINE: usize = 16 << 10;
+/// A quiet log cannot be told from a dead connection, so it is opened again after this long.
+const SILENCE: Duration = Duration::from_secs(120);
+const PAUSE: Duration = Duration::from_secs(2);
+
+/// Colour codes are dropped, since spelled out they would bury the text. Every other sequence is spelled out.
+static COLOURS: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*m").ok());
+
+/// The newest lines of all streams, in the order of their time stamps.
+#[derive(Default)]
+pub(super) struct Journal {
+    lines: VecDeque<(Option<Timestamp>, Line)>,
+    dropped: usize,
+    troubles: BTreeMap<Key, String>,
+    revision: u64,
+}
+
+impl Journal {
+    pub(super) fn lines(&self) -> Vec<Line> {
+        self.lines.iter().map(|(_, line)| line.clone()).collect()
+    }
+
+    pub(super) fn dropped(&self) -> usize {
+        self.dropped
+    }
+
+    pub(super) fn trouble(&self) -> Option<String> {
+        self.troubles.values().next().cloned()
+    }
+
+    pub(super) fn revision(&self) -> u64 {
+        self.revision
+    }
+
+    fn add(&mut self, at: Option<Timestamp>, line: Line) {
+        let at = at.or(self.lines.back().and_then(|(last, _)| *last));
+        self.lines.insert(self.lines.partition_point(|(other, _)| *other <= at), (at, line));
+        if self.lines.len() > MOST_LINES {
+            self.lines.pop_front();
+            self.dropped += 1;
+        }
+        self.revision += 1;
+    }
+}
+
+pub(super) struct Stream {
+    pub(super) sources: Sources,
+    pub(super) pod: Arc<Object>,
+    pub(super) label: Option<String>,
+    pub(super) container: String,
+    pub(super) previous: bool,
+    pub(super) journal: Arc<Mutex<Journal>>,
+}
+
+/// A Pod that is no longer followed has nothing to complain of.
+impl Drop for Stream {
+    fn drop(&mut self) {
+        self.journal.lock().troubles.remove(self.pod.key());
+    }
+}
+
+impl Stream {
+    pub(super) async fn run(self) {
+        let mut newest = None;
+        loop {
+            match self.read(&mut newest).await {
+                Ok(()) if self.previous => return,
+                Ok(()) => {}
+                Err(error) => {
+                    let text = format!("{}{error}", if error.is_forbidden() { "forbidden: " } else { "" });
+                    self.journal.lock().troubles.insert(self.pod.key().clone(), text);
+                    self.sources.wake.notify_one();
+                }
+            }
+            tokio::time::sleep(PAUSE).await;
+        }
+    }
+
+    async fn read(&self, newest: &mut Option<Timestamp>) -> Result<(), Error> {
+        // The server takes whole seconds, so the lines of that second come again.
+        let (known, since) = (*newest, newest.map(|at| format!("{at:.0}")).unwrap_or_default());
+        let query = [
+            ("container", self.container.as_str()),
+            ("timestamps", "true"),
+            (if self.previous { "previous" } else { "follow" }, "true"),
+            ("sinceTime", &since),
+            ("tailLines", if known.is_none() { FIRST_LINES } else { "" }),
+        ];
+        let path = with_query(&format!("{}/log", self.pod.resource().object_path(self.pod.key())?), &query);
+        let mut reply = self.sources.cluster.open(&path, "*/*", SILENCE).await?;
+        self.journal.lock().troubles.remove(self.pod.key());
+        let mut line = Vec::new();
+        let mut take = |line: &mut Vec<u8>| {
+            let (at, text) = self.parse(line);
+            if at.is_none() || at > known {
+                *newest = at.max(*newest);
+                self.journal.lock().add(at, text);
+            }
+            line.clear();
+        };
+        loop {
+            self.sources.wake.notify_one();
+            // If the connection is really gone, opening it again will say so.
+            let Ok(chunk) = reply.chunk().await else { return Ok(()) };
+            let Some(chunk) = chunk else { break };
+            for piece in chunk.split_inclusive(|byte| *byte == b'\n') {
+                line.extend(piece.iter().take(LONGEST_LINE - line.len()));
+                if piece.ends_with(b"\n") {
+                    take(&mut line);
+                }
+            }
+        }
+        if !line.is_empty() {
+            take(&mut line);
+            self.sources.wake.notify_one();
+        }
+        Ok(())
+    }
+
+    fn parse(&self, line: &[u8]) -> (Option<Timestamp>, Line) {
+        let whole = String::from_utf8_lossy(line);
+        let stamped = whole.split_once(' ').and_then(|(stamp, rest)| Some((Some(stamp.parse().ok()?), rest)));
+        let (at, text) = stamped.unwrap_or((None, &whole));
+        let text = text.trim_end_matches(['\n', '\r']).replace('\t', "    ");
+        let text = COLOURS.as_ref().map_or(text.as_str().into(), |colours| colours.replace_all(&text, ""));
+        let label =
+            self.label.iter().fold(Line::default(), |line, label| line.and(Tone::Accent, format_args!("{label} ")));
+        let cut = if line.len() == LONGEST_LINE { "…" } else { "" };
+        (at, label.hanging().and(Tone::Plain, text).and(Tone::Muted, cut))
+    }
+}
