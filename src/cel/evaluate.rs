@@ -34,8 +34,8 @@ impl<'a> Scope<'_, 'a> {
             Node::Conditional(parts) => {
                 self.truth(&parts[0]).and_then(|truth| self.value(&parts[if truth { 1 } else { 2 }]))
             }
-            Node::Or(parts) => self.fall_back(parts, |found| Value::optional(Some(found))),
-            Node::OrValue(parts) => self.fall_back(parts, |found| found),
+            Node::Or(parts) => self.fall_back(false, parts),
+            Node::OrValue(parts) => self.fall_back(true, parts),
             Node::Bind(parts) => self.bind(parts),
             Node::OptionalMap { flat, parts } => self.map_optional(*flat, parts),
             Node::Loop(looped) => self.iterate(looped),
@@ -94,10 +94,12 @@ impl<'a> Scope<'_, 'a> {
         deferred.or(!decider)
     }
 
-    fn fall_back(&mut self, [optional, other]: &'a [Node; 2], wrap: fn(Value<'a>) -> Value<'a>) -> Result<Value<'a>> {
-        match self.optional(optional)? {
-            Some(found) => Ok(wrap(found)),
-            None => self.value(other),
+    /// A receiver that is no optional is its own result. Published policies lean on this.
+    fn fall_back(&mut self, unwrap: bool, [optional, other]: &'a [Node; 2]) -> Result<Value<'a>> {
+        match self.value(optional)? {
+            Value::Optional(None) => self.value(other),
+            Value::Optional(Some(found)) if unwrap => Ok(Rc::unwrap_or_clone(found)),
+            found => Ok(found),
         }
     }
 

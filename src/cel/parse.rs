@@ -8,7 +8,7 @@ use cel::{
 use super::{CompileError, MAX_DEPTH, MAX_SOURCE};
 
 /// The deepest nesting of brackets.
-const MAX_BRACKETS: u16 = 48;
+const MAX_BRACKETS: usize = 48;
 
 /// Checks an expression whose names and functions are not known here.
 pub(crate) fn check_syntax(source: &str) -> Result<(), CompileError> {
@@ -23,7 +23,6 @@ pub(super) fn parse(source: &str) -> Result<IdedExpr, CompileError> {
         return Err(too_deep());
     }
     let parser = PrattParser::new()
-        .max_recursion_depth(MAX_BRACKETS)
         .enable_optional_syntax(true)
         .enable_ident_escape_syntax(true)
         .enable_variadic_operator_asts(true);
@@ -39,10 +38,12 @@ pub(super) fn parse(source: &str) -> Result<IdedExpr, CompileError> {
 }
 
 pub(super) fn too_deep() -> CompileError {
-    CompileError(format!("the expression exceeds the nesting limit of {MAX_DEPTH}"))
+    CompileError(format!(
+        "the expression exceeds the nesting limit of {MAX_BRACKETS} brackets or {MAX_DEPTH} operations"
+    ))
 }
 
-/// The parser limits brackets, but builds `a + b + ...` and `a.b.c...` to any depth, and such a tree
+/// The parser builds `a + b + ...` and `a.b.c...` to any depth, and such a tree
 /// overflows the stack when it is cloned or dropped. This bounds the tree's depth from the tokens.
 fn chains_too_deep(source: &str) -> bool {
     use TokenKind::*;
@@ -83,7 +84,7 @@ fn chains_too_deep(source: &str) -> bool {
             _ => {}
         }
         group.deepest = group.deepest.max(group.chain + group.inner + group.conditionals);
-        if group.deepest > 2 * MAX_DEPTH {
+        if group.deepest > 2 * MAX_DEPTH || outer.len() > MAX_BRACKETS {
             return true;
         }
     }

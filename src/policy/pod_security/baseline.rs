@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::pod::{Offence, Place, Pod, Violation};
 
+const APP_ARMOR_ANNOTATION: &str = "container.apparmor.security.beta.kubernetes.io/";
 const DEFAULT_CAPABILITIES: [&str; 13] = [
     "AUDIT_WRITE",
     "CHOWN",
@@ -50,20 +51,15 @@ pub(super) fn is_confining(profile: &Value) -> bool {
     profile == "RuntimeDefault" || profile == "Localhost"
 }
 
-/// The annotations whose keys start with one of `prefixes`, unless they name a local or an `allowed` profile.
-fn annotated_profiles<'a>(pod: &Pod<'a>, prefixes: &[&str], allowed: &[&str]) -> Vec<Violation<'a>> {
+pub(super) fn app_armor<'a>(pod: &Pod<'a>) -> Vec<Violation<'a>> {
     let annotations = pod.root.at("metadata.annotations");
     let keys = annotations.value.as_object().into_iter().flat_map(|annotations| annotations.keys());
-    let is_allowed =
-        |value: &Value| value.as_str().is_some_and(|name| allowed.contains(&name) || name.starts_with("localhost/"));
-    keys.filter(|key| prefixes.iter().any(|prefix| key.starts_with(prefix)))
-        .filter_map(|key| annotations.clone().key(key).unless(is_allowed))
-        .collect()
-}
-
-pub(super) fn app_armor<'a>(pod: &Pod<'a>) -> Vec<Violation<'a>> {
-    let annotated =
-        annotated_profiles(pod, &["container.apparmor.security.beta.kubernetes.io/"], &["", "runtime/default"]);
+    let is_allowed = |value: &Value| {
+        value.as_str().is_some_and(|name| matches!(name, "" | "runtime/default") || name.starts_with("localhost/"))
+    };
+    let annotated = keys
+        .filter(|key| key.starts_with(APP_ARMOR_ANNOTATION))
+        .filter_map(|key| annotations.clone().key(key).unless(is_allowed));
     pod.of_all("appArmorProfile.type").filter_map(|place| place.unless(is_confining)).chain(annotated).collect()
 }
 
@@ -115,12 +111,7 @@ pub(super) fn se_linux<'a>(pod: &Pod<'a>) -> Vec<Violation<'a>> {
     violations.flatten().collect()
 }
 
-/// Before v1.19 the profile was an annotation.
 pub(super) fn seccomp<'a>(pod: &Pod<'a>) -> Vec<Violation<'a>> {
-    if pod.minor < 19 {
-        let prefixes = ["seccomp.security.alpha.kubernetes.io/pod", "container.seccomp.security.alpha.kubernetes.io/"];
-        return annotated_profiles(pod, &prefixes, &["runtime/default", "docker/default"]);
-    }
     pod.of_all("seccompProfile.type").filter_map(|place| place.unless(is_confining)).collect()
 }
 

@@ -10,6 +10,7 @@ use super::{
 use crate::policy::{
     Malformed,
     validating::field::{self, Field},
+    wildcard,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -92,9 +93,9 @@ impl Exclusion {
             let field = violation.place.restricted_field();
             let in_reach = match violation.place.image {
                 None => self.images.is_empty(),
-                Some(image) => self.images.iter().any(|pattern| wildcard_matches(pattern, image)),
+                Some(image) => wildcard::any(&self.images, image),
             };
-            let is_allowed = |value: &String| self.values.iter().any(|pattern| wildcard_matches(pattern, value));
+            let is_allowed = |value: &String| wildcard::any(&self.values, value);
             let covered = (self.field.is_empty() || self.field == field)
                 && (self.values.is_empty() || violation.values().iter().all(is_allowed));
             let stands_in = covered
@@ -104,9 +105,4 @@ impl Exclusion {
             !(covered && in_reach || stands_in && std::mem::take(&mut has_stand_in))
         });
     }
-}
-
-fn wildcard_matches(pattern: &str, text: &str) -> bool {
-    let pattern = regex::escape(pattern).replace(r"\*", ".*").replace(r"\?", ".");
-    crate::cel::go::regex(&format!("^{pattern}$")).is_ok_and(|regex| regex.is_match(text))
 }

@@ -15,7 +15,7 @@ use self::{
 };
 use super::{
     Explanation, Malformed, Outcome, Request, Verdict,
-    validating::field::{self, Field},
+    validating::field::{self, Field, Grade},
 };
 
 #[derive(Debug)]
@@ -49,8 +49,10 @@ impl PodSecurity {
             "" | "latest" => Some(u32::MAX),
             text => text.strip_prefix("v1.").and_then(|minor| minor.parse().ok()),
         };
-        if minor.is_none() {
-            version.refuse("must be latest or a version such as v1.32");
+        match minor {
+            None | Some(..19) => version.refuse("must be latest or a version from v1.19 on"),
+            Some(19..=32 | u32::MAX) => {}
+            Some(_) => version.note(Grade::Broken, "Kyverno 1.17 knows no version after v1.32; write latest"),
         }
         Self {
             rule: rule.to_owned(),

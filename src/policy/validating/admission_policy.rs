@@ -24,7 +24,8 @@ impl AdmissionPolicy {
         let spec = document.get("spec");
         Self {
             name: document.get("metadata").get("name").text().to_owned(),
-            constraints: Constraints::of_policy(&spec),
+            // The Kyverno CLI runs such a rule once it has a binding, so there are files that leave them out.
+            constraints: Constraints::of_policy(&spec).map(Constraints::with_default_operations),
             parameter_kind: ParameterKind::read(&spec.get("paramKind")),
             ignores_errors: spec.get("failurePolicy").choice(Grade::Doubtful, &["Fail", "Ignore"]) == "Ignore",
             checks: Checks::read(&Sources::of_spec(&spec), Dialect::Kubernetes),

@@ -51,7 +51,21 @@ impl Constraints {
         if read.as_ref().is_none_or(|read| read.rules.is_empty()) && spec.value["evaluation"]["mode"] != "JSON" {
             constraints.warn("has no resourceRules, which a cluster requires");
         }
+        for operations in constraints.get("resourceRules").items().iter().map(|rule| rule.get("operations")) {
+            if operations.items().is_empty() {
+                operations.warn("is empty, and a cluster requires it");
+            }
+        }
         read
+    }
+
+    /// Lets a rule without operations cover all of them.
+    pub(super) fn with_default_operations(mut self) -> Self {
+        self.rules
+            .iter_mut()
+            .filter(|rule| rule.operations.is_empty())
+            .for_each(|rule| rule.operations.push("*".to_owned()));
+        self
     }
 
     /// Judges by group, version and plural alone.
@@ -104,7 +118,7 @@ impl ResourceRule {
             groups: required("apiGroups"),
             versions: required("apiVersions"),
             resources: required("resources"),
-            operations: required("operations"),
+            operations: rule.get("operations").texts(),
             names: rule.get("resourceNames").texts(),
             namespaced: match rule.get("scope").choice(Grade::Doubtful, &["Cluster", "Namespaced", "*"]) {
                 "Cluster" => Some(false),

@@ -17,7 +17,7 @@ mod validating_policy;
 
 use serde_json::Value;
 
-pub(super) use self::selector::Selector;
+use self::selector::Selector;
 use self::{admission_policy::AdmissionPolicy, field::Field, validating_policy::ValidatingPolicy};
 pub(crate) use self::{attachments::Attachments, constraints::Constraints, rule::Rule, session::Session};
 use super::{Malformed, Resource, RuleResult};

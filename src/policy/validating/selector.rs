@@ -6,7 +6,7 @@ use super::field::Field;
 
 /// Selects everything when it is empty.
 #[derive(Clone, Debug, Default)]
-pub(in crate::policy) struct Selector(Vec<Requirement>);
+pub(super) struct Selector(Vec<Requirement>);
 
 #[derive(Clone, Debug)]
 struct Requirement {
@@ -17,7 +17,7 @@ struct Requirement {
 }
 
 impl Selector {
-    pub fn read(selector: &Field<'_>) -> Self {
+    pub(super) fn read(selector: &Field<'_>) -> Self {
         let labels = selector.get("matchLabels").entries().into_iter().map(|(key, value)| Requirement {
             key: key.to_owned(),
             values: Some(vec![value.text().to_owned()]),

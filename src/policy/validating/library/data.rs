@@ -8,6 +8,7 @@ use serde_json::Value as Json;
 use crate::{
     cel::{Error, Function, Key, List, Map, Result, Value, go},
     manifest,
+    policy::jmespath::certificate,
 };
 
 /// Seconds from Go's zero time, to which it truncates, until the Unix epoch.
@@ -24,6 +25,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
         let documents = manifest::read(it[0].as_str()?.as_bytes()).map_err(Error::failed)?;
         documents.first().map_or(Ok(Value::Null), |document| parsed(&document.value))
     }),
+    Function::global("x509.decode", 1..=1, |it| parsed(&certificate::decode(it[0].as_str()?).map_err(Error::Failed)?)),
     Function::global("math.round", 2..=2, |it| {
         let scale = 10_f64.powf(it[1].as_int()? as f64);
         Ok(Value::Double((it[0].as_number()? * scale).round() / scale))
