@@ -1,1 +1,99 @@
-//! Checks of the policies themselves.
+//! Checks a policy itself, and reports every fault with its path.
+//!
+//! What the Kyverno 1.17 CLI refuses is an error. What it takes is at most a warning, except for an expression
+//! that cannot compile and, when a cluster is known, a kind that does not exist or is out of a policy's reach.
+
+mod cel_kinds;
+mod classic;
+mod conditions;
+mod context;
+mod generate;
+mod matching;
+mod mutate;
+mod queries;
+mod schema;
+mod shape;
+mod validate;
+mod variables;
+
+use serde_json::Value;
+
+use super::{
+    Malformed, PolicyId, Role,
+    validating::field::{self, Field, Grade},
+};
+use crate::manifest::FieldPath;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Severity {
+    Error,
+    Warning,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Finding {
+    pub severity: Severity,
+    /// The field may be absent, if that is the fault.
+    pub path: FieldPath,
+    pub message: String,
+}
+
+/// What a cluster knows of a kind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Served {
+    Namespaced,
+    ClusterWide,
+    No,
+}
+
+/// Answers for an API version and a kind. The version is empty where the policy leaves it open,
+/// and `None` means that the cluster could not tell.
+pub(crate) type Kinds<'a> = &'a dyn Fn(&str, &str) -> Option<Served>;
+
+type Check = fn(&Field<'_>, Option<Kinds<'_>>);
+
+/// The faults of a policy, an exception or a binding, or `None` if `document` is none of these.
+pub(crate) fn check(document: &Value, kinds: Option<Kinds<'_>>) -> Option<Vec<Finding>> {
+    let (is_policy, faults) = field::read(document, |document| inspect(document, kinds));
+    let mut findings: Vec<Finding> = Vec::new();
+    for (grade, Malformed { path, cause }) in faults {
+        let severity = if grade == Grade::Doubtful { Severity::Warning } else { Severity::Error };
+        findings.push(Finding { severity, path, message: cause });
+    }
+    // The schema and the rule about a field can both object to it.
+    findings.sort_by(|left, right| (&left.path, left.severity).cmp(&(&right.path, right.severity)));
+    findings.dedup_by(|later, earlier| later.path == earlier.path && later.message == earlier.message);
+    is_policy.then_some(findings)
+}
+
+/// The first fault for which the Kyverno CLI would not run the policy.
+pub(crate) fn refusal(document: &Value) -> Option<Malformed> {
+    field::compile(document, |document| inspect(document, None)).err()
+}
+
+fn inspect(document: &Field<'_>, kinds: Option<Kinds<'_>>) -> bool {
+    const CEL: &[&str] = &["v1", "v1beta1", "v1alpha1"];
+    let id = PolicyId::of(document.value);
+    let (versions, check): (&[&str], Check) = match id.role() {
+        Some(Role::Classic) => (&["v1", "v2beta1"], classic::policy),
+        Some(Role::ClassicException) => (&["v2", "v2beta1"], classic::exception),
+        Some(Role::Validating) => (CEL, cel_kinds::validating),
+        Some(Role::ValidatingException | Role::Binding) => (CEL, cel_kinds::attachment),
+        Some(Role::Unsupported | Role::UnsupportedBinding) => (CEL, cel_kinds::unevaluated),
+        None => return false,
+    };
+    let api_version = document.get("apiVersion");
+    if !versions.iter().any(|version| api_version.text() == format!("{}/{version}", id.group)) {
+        api_version.refuse(format!("{} is served as {}", id.kind, versions.join(", ")));
+    }
+    let metadata = document.get("metadata");
+    if !metadata.get("generateName").exists() {
+        metadata.get("name").required_text();
+    }
+    if !document.get("spec").exists() {
+        document.get("spec").refuse("is required");
+    }
+    check(document, kinds);
+    true
+}

@@ -1,0 +1,49 @@
+//! The policy kinds that are written in CEL. Compiling one finds most of its faults.
+
+use super::{Field, Grade, Kinds, Served, schema};
+use crate::{
+    cel,
+    policy::validating::{Attachments, Constraints, Policy},
+};
+
+pub(super) fn validating(document: &Field<'_>, kinds: Option<Kinds<'_>>) {
+    let spec = document.get("spec");
+    let is_kubernetes = document.value["kind"] == "ValidatingAdmissionPolicy";
+    if is_kubernetes { schema::ADMISSION_POLICY } else { schema::VALIDATING_POLICY }.check(&spec);
+    Policy::read(document);
+    for list in ["variables", "matchConditions"] {
+        spec.get(list).unique_names(Grade::Doubtful);
+    }
+    if spec.given(&["validations", "auditAnnotations"]).is_empty() {
+        spec.get("validations").warn("is empty, so the policy checks nothing");
+    }
+    let parameters = spec.get("paramKind");
+    let served = kinds.filter(|_| parameters.exists());
+    if served.and_then(|served| served(parameters.get("apiVersion").text(), parameters.get("kind").text()))
+        == Some(Served::No)
+    {
+        parameters.note(Grade::Broken, "the cluster does not serve this kind");
+    }
+}
+
+pub(super) fn attachment(document: &Field<'_>, _: Option<Kinds<'_>>) {
+    if document.value["kind"] == "PolicyException" { schema::CEL_EXCEPTION } else { schema::BINDING }
+        .check(&document.get("spec"));
+    Attachments::check(document);
+}
+
+/// The mutating, generating, deleting and image kinds, whose functions and types are not known here.
+pub(super) fn unevaluated(document: &Field<'_>, _: Option<Kinds<'_>>) {
+    let spec = document.get("spec");
+    Constraints::read(&spec.get("matchConstraints"));
+    spec.walk("", &mut |key, field| {
+        if let ("expression" | "messageExpression" | "valueExpression", Some(source)) = (key, field.value.as_str())
+            && !source.is_empty()
+            && let Err(error) = cel::check_syntax(source)
+        {
+            field.note(Grade::Broken, error);
+        }
+        true
+    });
+    document.get("kind").warn("this kind is not evaluated, and only its constraints and syntax are checked");
+}
