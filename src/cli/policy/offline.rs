@@ -34,6 +34,8 @@ const CLUSTER_WIDE: [&str; 21] = [
 pub(super) struct Offline {
     /// Each object with its plural.
     objects: Vec<(String, Arc<Value>)>,
+    /// Whether a kind without objects is empty. Otherwise it is unknown.
+    complete: bool,
     namespaces: HashMap<String, Arc<Value>>,
     parameters: Vec<Arc<Value>>,
 }
@@ -54,11 +56,18 @@ pub(super) fn guess(api_version: &str, kind: &str) -> Resource {
 }
 
 impl Offline {
-    pub(super) fn new(objects: Vec<Value>, namespaces: HashMap<String, Value>, parameters: Vec<Value>) -> Self {
+    /// `existing` are the targets and clone sources, which stand for all that a cluster holds.
+    pub(super) fn new(
+        context: Vec<Value>,
+        existing: Vec<Value>,
+        namespaces: HashMap<String, Value>,
+        parameters: Vec<Value>,
+    ) -> Self {
         let with_plural =
             |object: Value| (guess("", object["kind"].as_str().unwrap_or_default()).plural, Arc::new(object));
         Self {
-            objects: objects.into_iter().map(with_plural).collect(),
+            complete: !existing.is_empty(),
+            objects: context.into_iter().chain(existing).map(with_plural).collect(),
             namespaces: namespaces.into_iter().map(|(name, namespace)| (name, Arc::new(namespace))).collect(),
             parameters: parameters.into_iter().map(Arc::new).collect(),
         }
@@ -79,9 +88,8 @@ impl Lookup for Offline {
         Ok(self.members(collection).find(|object| json::metadata(object, "name") == name).cloned())
     }
 
-    /// A kind of which no file has an object is unknown, not empty.
     fn list(&self, collection: Collection<'_>) -> Result<Vec<Arc<Value>>, LookupError> {
-        if self.members(Collection { namespace: None, ..collection }).next().is_none() {
+        if !self.complete && self.members(Collection { namespace: None, ..collection }).next().is_none() {
             return Err(LookupError::Failed(format!(
                 "there is no cluster, and no file gives any {}",
                 collection.plural

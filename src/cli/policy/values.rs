@@ -54,7 +54,7 @@ struct NamedValues {
 struct NamespaceLabels {
     name: String,
     #[serde(deserialize_with = "or_default")]
-    labels: Labels,
+    labels: Named,
 }
 
 #[derive(Deserialize)]
@@ -109,6 +109,8 @@ impl Values {
     /// The Namespaces that are given whole or by their labels.
     pub(super) fn namespaces(&self) -> HashMap<String, Value> {
         let by_labels = self.namespace_selector.iter().map(|NamespaceLabels { name, labels }| {
+            let labels: Labels =
+                labels.iter().map(|(key, value)| (key.clone(), json::text(value).into_owned())).collect();
             json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}})
         });
         let all = by_labels.chain(self.namespaces.iter().cloned());

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{
     foreach::Loop,
@@ -94,9 +94,11 @@ impl Order<'_> {
         }
         let source_name = text(&order["clone"], "name");
         if source_name.is_empty() {
-            let mut object = json!({});
-            json::overlay(&mut object, Some(&order["data"]).filter(|data| data.is_object()).unwrap_or(&json!({})));
-            json::overlay(&mut object, &json!({"apiVersion": api_version, "kind": kind}));
+            let mut object = Value::from(order["data"].as_object().cloned().unwrap_or_default());
+            object["kind"] = kind.into();
+            if !api_version.is_empty() {
+                object["apiVersion"] = api_version.into();
+            }
             return Ok(vec![(placed(object, namespace, name), None)]);
         }
         let from = self.namespace(&order["clone"])?;

@@ -107,7 +107,10 @@ fn order(key: &Value, value: &Value) -> Option<Ordering> {
         return Some(key.cmp(&value));
     }
     match number(key) {
-        Some(key) => key.partial_cmp(&number(value)?),
+        Some(key) => match durations(&key.into(), value) {
+            Some((key, value)) => Some(key.cmp(&value)),
+            None => key.partial_cmp(&number(value)?),
+        },
         None => semver::order(key.as_str()?, value.as_str()?),
     }
 }
@@ -152,12 +155,16 @@ fn set(key: &Value, value: &Value, all: bool, inside: bool) -> Option<bool> {
         Value::Array(values) => each(&|key| values.iter().any(|value| alike(key, &member(value))) == inside),
         Value::String(text) if matches!(keys.as_slice(), [only] if member(only) == *text) => Some(inside),
         Value::String(text) => match Range::parse(text, "-") {
-            Some(range) => each(&|key| if inside { range.contains(&key.into()) } else { range.excludes(&key.into()) }),
+            Some(range) => each(&|key| match inside || all {
+                true => range.contains(&key.into()) == inside,
+                false => range.excludes(&key.into()),
+            }),
             None => {
                 let values = written_set(text)?;
                 each(&|key| values.iter().any(|value| alike(key, value)) == inside)
             }
         },
+        Value::Number(_) | Value::Bool(_) if !all => each(&|key| alike(key, &member(value)) == inside),
         _ => None,
     }
 }

@@ -63,8 +63,16 @@ impl Expression {
         if scan(text).filter(|&(c, bare)| bare && ".[({!&|<>=*".contains(c)).count() > MAX_OPERATORS {
             return Err(SyntaxError(format!("the expression has more than {MAX_OPERATORS} operators and brackets")));
         }
-        let ast = jmespath::parse(text).map_err(|error| SyntaxError(format!("{} in `{text}`", error.reason)))?;
-        Ok(Self(node::Lowering { text, bindings }.lower(&ast)))
+        let mut source = text.to_owned();
+        for _ in 0..MAX_OPERATORS {
+            match jmespath::parse(&source) {
+                Ok(ast) => return Ok(Self(node::Lowering { text: &source, bindings }.lower(&ast))),
+                // Kyverno needs no comma between the fields of `{a: b c: d}`.
+                Err(error) if lacks_comma(&source, &error) => source.insert(error.offset, ','),
+                Err(error) => return Err(SyntaxError(format!("{} in `{text}`", error.reason))),
+            }
+        }
+        Err(SyntaxError(format!("`{text}` lacks more than {MAX_OPERATORS} commas")))
     }
 
     /// Evaluates against the names of `root`.
@@ -88,6 +96,11 @@ impl Expression {
     pub(crate) fn leading_path(&self) -> &[String] {
         self.0.leading_path()
     }
+}
+
+fn lacks_comma(source: &str, error: &jmespath::JmespathError) -> bool {
+    let at_key = |rest: &str| rest.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_' || c == '"');
+    error.reason.to_string().contains("Expected '}' or ','") && source.get(error.offset..).is_some_and(at_key)
 }
 
 /// Each character, and whether it stands outside quotes.

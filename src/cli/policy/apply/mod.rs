@@ -68,8 +68,9 @@ pub(super) fn run(args: &Args) -> Result<ExitCode> {
         (&live, Box::new(cluster_objects(args, &policies, &live)))
     } else {
         let context: ContextFile = args.context_file.as_deref().map(files::parse).transpose()?.unwrap_or_default();
-        let known = [context.spec.resources, files::all_objects(&args.target_resource)?].concat();
-        offline = Offline::new(known, values.namespaces(), files::all_objects(&args.parameter_resource)?);
+        let (existing, parameters) =
+            (files::all_objects(&args.target_resource)?, files::all_objects(&args.parameter_resource)?);
+        offline = Offline::new(context.spec.resources, existing, values.namespaces(), parameters);
         resource_files = files::expand(&args.resource)?;
         (&offline, Box::new(files::objects(&resource_files)))
     };

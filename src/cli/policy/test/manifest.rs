@@ -6,7 +6,10 @@ use color_eyre::eyre::{Result, WrapErr, eyre};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::cli::policy::{files, values::Values};
+use crate::{
+    cli::policy::{files, values::Values},
+    policy::json,
+};
 
 /// Its paths are relative to its file.
 #[derive(Default, Deserialize)]
@@ -96,6 +99,9 @@ impl Test {
             let is_type = |key: &str| key.starts_with("is") && key.ends_with("policy");
             let is_cel = fields.iter().any(|(key, value)| is_type(key) && value == true);
             fields.retain(|key, _| !is_type(key));
+            for name in fields.get_mut("resources").and_then(Value::as_array_mut).into_iter().flatten() {
+                *name = json::text(name).into_owned().into();
+            }
             fields.insert("isvalidatingpolicy".into(), is_cel.into());
             *result = fields.into();
         }

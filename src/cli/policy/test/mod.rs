@@ -136,9 +136,9 @@ fn run_one(file: &Path, selector: &Selector<'_>) -> Result<Option<Ran>> {
     }
     policies.load_exceptions(&within(&test.exceptions), false)?;
     sources.retain(|source| folder.join(source).exists());
-    let known = files::all_objects(&within(&[test.target_resources.clone(), sources].concat()))?;
-    let known = distinct([context.unwrap_or_default().spec.resources, known].concat());
-    let lookup = Offline::new(known, values.namespaces(), files::all_objects(&within(&test.param_resources))?);
+    let existing = distinct(files::all_objects(&within(&[test.target_resources.clone(), sources].concat()))?);
+    let parameters = files::all_objects(&within(&test.param_resources))?;
+    let lookup = Offline::new(context.unwrap_or_default().spec.resources, existing, values.namespaces(), parameters);
     let setup = Setup::new(&policies.set, &lookup, &values, values.supplied(&[], true), user.map(Into::into));
 
     let objects = distinct(files::all_objects(&within(&test.resources))?);

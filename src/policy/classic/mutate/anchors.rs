@@ -82,13 +82,15 @@ fn resolve_list(patch: &mut Vec<Value>, object: Option<&Value>) -> Settled {
     for template in patch.iter().filter(|item| has_key(item, is_anchor)) {
         let is_global = has_key(template, |key| Anchor::split(key).0 == Some(Anchor::Global));
         let (mut passed, mut refused) = (false, false);
+        // As in Kyverno, the first item that meets a `+(key)` settles it for the items after it.
+        let mut template = template.clone();
         for &candidate in &candidates {
-            let mut item = template.clone();
-            match (resolve(&mut item, candidate), candidate.map_or(&Value::Null, |candidate| &candidate["name"])) {
+            match (resolve(&mut template, candidate), candidate.map_or(&Value::Null, |candidate| &candidate["name"])) {
                 (Err(anchor), _) => refused |= anchor == Anchor::Global,
                 _ if is_global => passed = true,
                 (_, Value::Null) => {}
                 (_, name) => {
+                    let mut item = template.clone();
                     if !strip(&mut item, true)
                         && let Some(fields) = item.as_object_mut()
                     {

@@ -114,19 +114,28 @@ fn remove(object: &mut Value, path: &str) -> Option<Value> {
     }
 }
 
+/// Fills a list with nulls up to the item `step`, and `more` beyond it.
+fn pad(items: &mut Vec<Value>, step: &str, more: usize) {
+    let wanted = if step == "-1" { Some(0) } else { step.parse::<u8>().ok() };
+    items.resize(wanted.map_or(0, |at| usize::from(at) + more).max(items.len()), Value::Null);
+}
+
 fn add(object: &mut Value, path: &str, value: Value) -> Option<()> {
     let steps = Some(steps(path)).filter(|steps| steps.len() <= manifest::MAX_DEPTH)?;
     let mut parent = object;
     for (step, next) in steps.iter().zip(steps.get(1..)?) {
         match parent {
             Value::Object(map) => drop(map.entry(step).or_insert(Value::Null)),
-            Value::Array(items) if step.parse() == Ok(items.len()) => items.push(Value::Null),
+            Value::Array(items) => pad(items, step, 1),
             _ => {}
         }
         parent = child(parent, step)?;
         if parent.is_null() {
             *parent =
                 if next == "-" || next.parse::<isize>().is_ok() { Value::Array(Vec::new()) } else { Map::new().into() };
+            if let Value::Array(items) = parent {
+                pad(items, next, 0);
+            }
         }
     }
     match (parent, steps.last()?) {

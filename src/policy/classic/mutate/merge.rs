@@ -4,6 +4,8 @@
 
 use serde_json::{Map, Value};
 
+use crate::policy::{Trouble, json};
+
 const BUILT_IN_GROUPS: [&str; 19] = [
     "",
     "admissionregistration.k8s.io",
@@ -27,11 +29,11 @@ const BUILT_IN_GROUPS: [&str; 19] = [
 ];
 const DIRECTIVE: &str = "$patch";
 
-pub(super) fn merge(object: Value, patch: Value) -> Value {
+pub(super) fn merge(object: Value, patch: Value) -> Result<Value, Trouble> {
     let api_version = object["apiVersion"].as_str().unwrap_or_default();
     let built_in = BUILT_IN_GROUPS.contains(&api_version.split_once('/').map_or("", |(group, _)| group));
     let kind = object["kind"].as_str().unwrap_or_default().to_owned();
-    Merge { kind: built_in.then_some(&kind) }.value(["", ""], object, patch).unwrap_or_default()
+    Merge { kind: built_in.then_some(&kind) }.value(["", ""], object, patch).map(Option::unwrap_or_default)
 }
 
 #[derive(Clone, Copy)]
@@ -62,18 +64,23 @@ impl Merge<'_> {
     }
 
     /// `place` is the last two keys on the way here. `None` deletes the field.
-    fn value(self, place: [&str; 2], base: Value, patch: Value) -> Option<Value> {
-        match (base, patch) {
+    fn value(self, place: [&str; 2], base: Value, patch: Value) -> Result<Option<Value>, Trouble> {
+        let shape = |value: &Value| (value.is_object(), value.is_array());
+        if !base.is_null() && !patch.is_null() && shape(&base) != shape(&patch) {
+            let (field, is, given) = (place[1], json::type_name(&base), json::type_name(&patch));
+            return Err(Trouble::Error(format!("failed to patch resource: {field} is of type {is}, not {given}")));
+        }
+        Ok(match (base, patch) {
             (_, Value::Null) => None,
             (base, Value::Object(mut patch)) => {
                 let mut merged = match (patch.remove(DIRECTIVE), base) {
-                    (Some(directive), _) if directive == "delete" => return None,
+                    (Some(directive), _) if directive == "delete" => return Ok(None),
                     (directive, Value::Object(base)) if directive.as_ref().is_none_or(|d| d != "replace") => base,
                     _ => Map::new(),
                 };
                 for (key, patch) in patch {
                     let base = merged.remove(&key).unwrap_or_default();
-                    if let Some(value) = self.value([place[1], &key], base, patch) {
+                    if let Some(value) = self.value([place[1], &key], base, patch)? {
                         merged.insert(key, value);
                     }
                 }
@@ -86,15 +93,15 @@ impl Merge<'_> {
                 match (directive.as_ref().and_then(Value::as_str), self.keys(place), base) {
                     (Some("delete"), ..) => None,
                     (Some("replace"), ..) | (_, None, _) => Some(patch.into()),
-                    (_, Some(keys), Value::Array(base)) => Some(self.list(place, keys, base, patch)),
-                    (_, Some(keys), _) => Some(self.list(place, keys, Vec::new(), patch)),
+                    (_, Some(keys), Value::Array(base)) => Some(self.list(place, keys, base, patch)?),
+                    (_, Some(keys), _) => Some(self.list(place, keys, Vec::new(), patch)?),
                 }
             }
             (_, scalar) => Some(scalar),
-        }
+        })
     }
 
-    fn list(self, place: [&str; 2], keys: &[&str], mut base: Vec<Value>, patch: Vec<Value>) -> Value {
+    fn list(self, place: [&str; 2], keys: &[&str], mut base: Vec<Value>, patch: Vec<Value>) -> Result<Value, Trouble> {
         // A second key tells items apart only when both have it.
         let same = |a: &Value, b: &Value| match keys.split_first() {
             Some((first, rest)) => {
@@ -108,8 +115,8 @@ impl Merge<'_> {
                 continue;
             }
             let existing = base.iter().position(|existing| same(existing, &item)).map(|at| base.remove(at));
-            merged.extend(self.value(place, existing.unwrap_or_default(), item));
+            merged.extend(self.value(place, existing.unwrap_or_default(), item)?);
         }
-        merged.into_iter().chain(base).collect()
+        Ok(merged.into_iter().chain(base).collect())
     }
 }

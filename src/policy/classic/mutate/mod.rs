@@ -55,7 +55,7 @@ impl Mutation {
             |patch| scope.substitute(patch).map_err(|trouble| trouble.during("variable substitution failed"));
         let patched = match self {
             Self::StrategicMerge(patch) => match anchors::settle(substitute(patch)?.into_owned(), object) {
-                Some(patch) => Some(merge::merge(scope.budget.copy(object)?, patch)),
+                Some(patch) => Some(merge::merge(scope.budget.copy(object)?, patch)?),
                 None => None,
             },
             Self::JsonPatch(patch) => {

@@ -96,7 +96,11 @@ impl<'a> Check<'a> {
                 None => self.anchors.push((guard, present)),
             }
         }
-        unless_all_skip(guards.iter().map(|guard| self.member(guard, map)))?;
+        // A condition that does not fit skips the map. A skip from under another anchor does so only if all do.
+        let conditions = guards.iter().take_while(|guard| guard.anchor == Some(Anchor::Condition)).count();
+        guards[..conditions].iter().try_for_each(|condition| self.member(condition, map))?;
+        let others = guards[conditions..].iter().map(|guard| self.member(guard, map));
+        unless_all_skip((conditions > 0).then_some(Ok(())).into_iter().chain(others))?;
         members.iter().try_for_each(|member| self.member(member, map))
     }
 
