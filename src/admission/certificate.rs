@@ -43,8 +43,16 @@ impl Certificate {
         Self::read_all(&BASE64_STANDARD.decode(text).map_err(|_| Unreadable::Base64)?)
     }
 
-    /// At least one outcome. A pool of authorities, unlike a chain, is of use without its damaged members.
-    pub(super) fn read_each(pem: &[u8]) -> Result<Vec<Result<Self, Unreadable>>, Unreadable> {
+    /// At least one. A pool of authorities, unlike a chain, is of use without its damaged members.
+    pub(crate) fn read_pool(pem: &[u8]) -> Result<Vec<Self>, Unreadable> {
+        let mut all = Self::read_each(pem)?;
+        if all.iter().any(Result::is_ok) {
+            all.retain(Result::is_ok);
+        }
+        all.into_iter().collect()
+    }
+
+    fn read_each(pem: &[u8]) -> Result<Vec<Result<Self, Unreadable>>, Unreadable> {
         let blocks = pem::parse_many(pem).map_err(|_| Unreadable::Pem)?;
         let certificates = blocks.iter().filter(|block| block.tag() == "CERTIFICATE").zip(1..);
         let all =

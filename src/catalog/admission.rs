@@ -1,5 +1,29 @@
 //! The entries of `admission`.
 
-use super::Entry;
+use std::sync::Arc;
 
-pub(super) const ENTRIES: &[Entry] = &[];
+use super::entry::{Argument, Make, Starts};
+use super::{Entry, Order};
+use crate::admission::audit::{self, Audit};
+use crate::admission::initializers::{self, Initializers};
+
+pub(super) const ENTRIES: &[Entry] = &[
+    Entry {
+        name: audit::NAME,
+        argument: Argument::None,
+        about: "Finds webhooks that cannot answer, or that could lock the cluster",
+        starts: Starts::Always,
+        make: Make::Reader(|Order { sources, .. }| {
+            Ok(Arc::new(Audit { boards: sources.shared(), cluster: sources.cluster }))
+        }),
+    },
+    Entry {
+        name: initializers::NAME,
+        argument: Argument::None,
+        about: "Polls the legacy initializer configuration",
+        starts: Starts::OnRequest,
+        make: Make::Reader(|Order { sources, .. }| {
+            Ok(Arc::new(Initializers { manager: sources.shared(), cluster: sources.cluster, wake: sources.wake }))
+        }),
+    },
+];

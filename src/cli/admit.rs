@@ -1,12 +1,208 @@
-//! The `admit` subcommand.
+//! `admit`: which webhooks the objects of a file meet.
 
+use std::io::Read;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use color_eyre::Result;
+use color_eyre::eyre::{WrapErr, bail, ensure, eyre};
+use serde::Serialize;
+use serde_json::Value;
+
 use super::Connection;
+use super::output::{self, Format};
+use crate::admission::{Call, Forecast, Guard, Labels, Operation, Phase, Prediction, Request, Step, who_am_i};
+use crate::catalog::Flags;
+use crate::cluster::{Key, ResourceType, kinds};
+use crate::manifest::{self, Document};
+use crate::view::text::escape;
+use crate::view::webhooks::write_chain;
+use crate::view::{Input, Page, Sources};
 
 #[derive(clap::Args)]
-pub(super) struct Args {}
+pub(super) struct Args {
+    /// The manifest, or - for standard input
+    file: PathBuf,
+    /// What is done with its objects [default: CREATE, or what the subresource takes]
+    #[arg(long, value_enum, ignore_case = true)]
+    operation: Option<Operation>,
+    /// The subresource that the request is for, such as status, scale or exec
+    #[arg(long, value_name = "NAME")]
+    subresource: Option<String>,
+    /// The objects as they were before an UPDATE or DELETE [default: the cluster's, or else those of FILE]
+    #[arg(long, value_name = "FILE")]
+    old: Option<PathBuf>,
+    /// Put admission policies in the JSON too
+    #[arg(long)]
+    with_policies: bool,
+    /// The form of the output
+    #[arg(short, long, value_enum, default_value_t)]
+    output: Format,
+    #[command(flatten)]
+    connection: Connection,
+}
 
-pub(super) fn run(_: Args, _before: Connection) -> color_eyre::Result<ExitCode> {
-    color_eyre::eyre::bail!("this command is not built yet")
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Printed<'a> {
+    request: String,
+    kind: String,
+    configuration: &'a str,
+    webhook: &'a str,
+    phase: Phase,
+    called: bool,
+    reason: &'a str,
+    certain: bool,
+    refuses: bool,
+    swayed_by: &'a [String],
+    #[serde(flatten)]
+    terms: Option<Terms>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Terms {
+    failure_policy: &'static str,
+    timeout_seconds: u32,
+    reinvocable: bool,
+}
+
+impl<'a> Printed<'a> {
+    fn new(request: &Request, step: &'a Step) -> Self {
+        Self {
+            request: request.to_string(),
+            kind: step.kind().name().to_owned(),
+            configuration: &step.object,
+            webhook: step.name(),
+            phase: step.phase,
+            called: step.is_called(),
+            reason: &step.reason,
+            certain: step.call != Call::Perhaps,
+            refuses: step.call == Call::Refusal,
+            swayed_by: &step.swayed_by,
+            terms: match step.guard {
+                Guard::Webhook { timeout_seconds, on_failure, reinvoked, .. } => {
+                    Some(Terms { failure_policy: on_failure.word(), timeout_seconds, reinvocable: reinvoked })
+                }
+                Guard::Policy => None,
+            },
+        }
+    }
+}
+
+/// Exits 1 if the webhooks could not all be read.
+pub(super) fn run(args: Args, before: Connection) -> Result<ExitCode> {
+    let (documents, old) = (read(&args.file)?, args.old.as_deref().map(read).transpose()?);
+    let (predictions, gaps) = super::block_on(async {
+        let session = args.connection.clone().after(before).session(Flags::default()).await?;
+        let sources = &session.sources;
+        let (mut forecast, user) = (Forecast::new(&sources.cluster, &sources.wake), who_am_i(&sources.cluster).await);
+        let mut predictions = Vec::new();
+        for document in &documents {
+            let place = || format!("{}: line {}", args.file.display(), document.line());
+            let mut request = request(&args, &document.value, old.as_deref(), sources).await.wrap_err_with(place)?;
+            request.user.clone_from(&user);
+            let prediction = predict(&mut forecast, sources, request.clone(), &documents).await;
+            predictions.push((request, prediction));
+        }
+        Ok((predictions, Vec::from_iter(forecast.gaps().map(|watch| (watch.kind().clone(), Input::from(watch))))))
+    })?;
+
+    match args.output {
+        Format::Json => {
+            let steps =
+                predictions.iter().flat_map(|(request, one)| one.chain.steps.iter().map(move |step| (request, step)));
+            let steps = steps.filter(|(_, step)| args.with_policies || step.is_webhook());
+            output::json(&Vec::from_iter(steps.map(|(request, step)| Printed::new(request, step))))?;
+        }
+        Format::Text => {
+            let mut page = Page::default();
+            for (request, prediction) in &predictions {
+                page.heading(request);
+                write_chain(request, prediction, None, &mut page);
+            }
+            output::page(&page)?;
+        }
+    }
+    gaps.iter().filter_map(|(_, input)| input.caveat()).for_each(|caveat| eprintln!("{}", escape(&caveat)));
+    Ok(if gaps.iter().any(|(kind, _)| Phase::of(kind).is_some()) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+fn read(file: &Path) -> Result<Vec<Document>> {
+    let bytes = match file == Path::new("-") {
+        true => std::io::BufReader::new(std::io::stdin()).bytes().collect(),
+        false => std::fs::read(file),
+    };
+    let documents = bytes.map_err(|error| eyre!(error)).and_then(|bytes| Ok(manifest::read(&bytes)?));
+    let documents = documents.wrap_err_with(|| file.display().to_string())?;
+    let objects = Vec::from_iter(documents.into_iter().flat_map(Document::into_objects));
+    ensure!(!objects.is_empty(), "{} holds no object", file.display());
+    Ok(objects)
+}
+
+async fn request(args: &Args, object: &Value, old: Option<&[Document]>, sources: &Sources) -> Result<Request> {
+    let (Some(version), Some(kind), true) =
+        (object["apiVersion"].as_str(), object["kind"].as_str(), object["metadata"].is_object())
+    else {
+        bail!("an object needs an apiVersion, a kind and metadata");
+    };
+    let discovery = sources.cluster.discovery().await?;
+    let served =
+        discovery.of_object(version, kind).ok_or_else(|| eyre!("the cluster serves no {kind} in {version}"))?;
+    let (resource, part) = (served.resource(), args.subresource.as_deref().unwrap_or_default());
+    let operation = match (part, args.operation) {
+        ("", Some(Operation::Connect)) => bail!("CONNECT needs a --subresource, such as exec"),
+        ("", asked) => asked.unwrap_or(Operation::Create),
+        _ if !served.subresources().iter().any(|known| known == part) => {
+            bail!("{kind} has no subresource {part:?}; it has: {}", served.subresources().join(", "))
+        }
+        (_, asked) => match Operation::on(part) {
+            Some(only) if asked.is_none_or(|asked| asked == only) => only,
+            Some(only) => bail!("the subresource {part} takes only {only}"),
+            None => bail!("the subresource {part} is only read, and reads meet no webhook"),
+        },
+    };
+    let sent = placed(object, resource, sources);
+    let (key, needs_old) = (Key::of(&sent), matches!(operation, Operation::Update | Operation::Delete));
+    let stored = match old {
+        _ if !needs_old => None,
+        Some(old) => {
+            let mut same_kind = old.iter().filter(|old| old.value["kind"] == kind && old.value["metadata"].is_object());
+            let found =
+                same_kind.find_map(|old| Some(placed(&old.value, resource, sources)).filter(|old| Key::of(old) == key));
+            Some(found.ok_or_else(|| eyre!("--old has no {kind} {key}"))?)
+        }
+        None => sources.cluster.get(resource, &key).await.unwrap_or_else(|error| {
+            eprintln!("warning: the file stands in for the stored object: {}", escape(&error.to_string()));
+            None
+        }),
+    };
+    Ok(Request::new(resource, operation, part, &sent, stored.as_ref().unwrap_or(&sent)))
+}
+
+/// The object in the namespace that kubectl would send it to. Its `metadata` must be a map.
+fn placed(object: &Value, resource: &ResourceType, sources: &Sources) -> Value {
+    let mut object = object.clone();
+    if resource.kind().is_namespaced() && Key::of(&object).namespace().is_empty() {
+        let named = sources.scope.lanes().into_iter().find(|name| !name.is_empty());
+        object["metadata"]["namespace"] = named.unwrap_or(sources.cluster.default_namespace()).into();
+    }
+    object
+}
+
+/// A namespace that the cluster lacks may be among the file's own objects.
+async fn predict(forecast: &mut Forecast, sources: &Sources, mut request: Request, file: &[Document]) -> Prediction {
+    let name = request.key.namespace().to_owned();
+    let mut objects = file.iter().map(|document| &document.value);
+    let own = objects.find(|object| object["kind"] == kinds::NAMESPACE.name() && object["metadata"]["name"] == name);
+    loop {
+        forecast.update();
+        match (forecast.predict(&request), own) {
+            (Some(prediction), Some(own)) if prediction.namespace_missing => {
+                request.namespace = Some(Labels::of_namespace(&name, own));
+            }
+            (Some(prediction), _) => return prediction,
+            (None, _) => sources.wake.notified().await,
+        }
+    }
 }

@@ -1,0 +1,145 @@
+//! `webhook-audit`: audits a configuration again when it, or something that it names, changes.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::FutureExt;
+use jiff::Timestamp;
+use k8s_openapi::api::rbac::v1::PolicyRule;
+use tokio::sync::Notify;
+
+use super::findings;
+use crate::admission::backend::{ENDPOINT_SLICE, SERVICE};
+use crate::admission::certificate::{Certificate, DAY};
+use crate::admission::lookups::{DEPLOYMENT, Need, POD};
+use crate::admission::{Configuration, Lookups, Manager, Phase};
+use crate::cluster::{Cluster, Freshness, Key, kinds};
+use crate::findings::Board;
+use crate::runner::{BoxError, BoxFuture, Context, Runnable};
+
+pub(crate) const NAME: &str = "webhook-audit";
+
+/// Timers stand still while a laptop sleeps, so the wall clock is looked at this often.
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
+
+/// The findings by configuration.
+#[derive(Default)]
+pub(crate) struct Boards {
+    mutating: Board,
+    validating: Board,
+    /// Held by the audit that writes, so that one which is ending cannot withdraw its successor's findings.
+    turn: tokio::sync::Mutex<()>,
+}
+
+impl Boards {
+    pub(crate) fn of(&self, phase: Phase) -> &Board {
+        match phase {
+            Phase::Mutating => &self.mutating,
+            Phase::Validating => &self.validating,
+        }
+    }
+
+    fn set_freshness(&self, freshness: Freshness) {
+        Phase::ALL.into_iter().for_each(|phase| self.of(phase).set_freshness(freshness.clone()));
+    }
+}
+
+pub(crate) struct Audit {
+    pub(crate) cluster: Cluster,
+    pub(crate) boards: Arc<Boards>,
+}
+
+/// What a configuration's findings rest on.
+struct Audited {
+    needs: HashSet<Need>,
+    /// The second at which the passing of time alone could change them.
+    until: i64,
+    published: bool,
+}
+
+impl Audit {
+    async fn audit(&self, context: &Context) {
+        /// Withdraws the findings however the audit ends.
+        struct Auditing<'a>(&'a Boards);
+        impl Drop for Auditing<'_> {
+            fn drop(&mut self) {
+                self.0.set_freshness(Freshness::Stopped);
+            }
+        }
+        let (_turn, wake) = (self.boards.turn.lock().await, Arc::new(Notify::new()));
+        let _auditing = Auditing(&self.boards);
+        self.boards.set_freshness(Freshness::Loading);
+        let (mut managers, mut lookups) = (Manager::both(&self.cluster, &wake), Lookups::new(&self.cluster, &wake));
+        let mut audited = HashMap::<(Phase, Key), Audited>::new();
+        loop {
+            let (changed, now) = (lookups.changes(), Timestamp::now());
+            audited.retain(|_, old| old.until > now.as_second() && old.needs.is_disjoint(&changed));
+            for manager in &mut managers {
+                let (phase, board) = (manager.phase, self.boards.of(manager.phase));
+                let mut gone = HashSet::<Key>::from_iter(manager.update());
+                for (object, configuration) in manager.configurations() {
+                    let id = (phase, object.key().clone());
+                    if gone.remove(object.key()) || !audited.contains_key(&id) {
+                        let started = Instant::now();
+                        let (found, needs) = lookups.trace(|facts| findings(configuration, facts, now));
+                        audited.insert(
+                            id,
+                            Audited { needs, until: next_date(configuration, now), published: found.is_some() },
+                        );
+                        if found.is_some() {
+                            board.set(object.key(), found);
+                            context.worked(1);
+                        }
+                        context.observe(started.elapsed());
+                        tokio::task::yield_now().await;
+                    }
+                }
+                for key in gone {
+                    board.set(&key, None);
+                    audited.remove(&(phase, key));
+                }
+            }
+            let needed = HashSet::<&Need>::from_iter(audited.values().flat_map(|one| &one.needs));
+            lookups.retain(|need| needed.contains(need));
+            let waiting = audited.values().filter(|one| !one.published).count();
+            context.queue_depth(waiting);
+            if waiting == 0 && managers.iter().all(|manager| *manager.freshness() != Freshness::Loading) {
+                self.boards.set_freshness(Freshness::Live);
+            }
+            let next = audited.values().map(|one| Duration::from_secs(one.until.abs_diff(now.as_second()))).min();
+            _ = tokio::time::timeout(next.unwrap_or(LONGEST_WAIT).min(LONGEST_WAIT), wake.notified()).await;
+        }
+    }
+}
+
+/// The next second at which a CA becomes valid, or has a day less left.
+fn next_date(configuration: &Configuration, now: Timestamp) -> i64 {
+    let pools = configuration.webhooks.iter().flat_map(|webhook| Certificate::read_pool(&webhook.ca_bundle));
+    let dates = pools.flatten().flat_map(|authority| [authority.not_before, authority.not_after]);
+    let waits = dates.map(|date| (date.as_second() - now.as_second()).rem_euclid(DAY) + 1);
+    now.as_second() + waits.min().unwrap_or(DAY)
+}
+
+impl Runnable for Audit {
+    fn run(&self, context: Context) -> BoxFuture<'_, Result<(), BoxError>> {
+        async move {
+            context.token().run_until_cancelled(self.audit(&context)).await;
+            Ok(())
+        }
+        .boxed()
+    }
+}
+
+/// All that the runnable needs, across the cluster.
+pub(crate) fn rights() -> Vec<PolicyRule> {
+    let read =
+        Phase::ALL.map(Phase::kind).into_iter().chain([kinds::NAMESPACE, SERVICE, ENDPOINT_SLICE, DEPLOYMENT, POD]);
+    let rule = read.map(|kind| PolicyRule {
+        api_groups: Some(vec![kind.group().into()]),
+        resources: Some(vec![kind.plural().into()]),
+        verbs: vec!["list".into(), "watch".into()],
+        ..PolicyRule::default()
+    });
+    rule.collect()
+}

@@ -1,0 +1,84 @@
+//! CEL `matchConditions`.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use k8s_openapi::api::admissionregistration::v1::MatchCondition;
+use serde_json::Value;
+
+use super::Request;
+use super::request::GroupVersion;
+use crate::cel::{self, Environment, Program, Scope, Wanted};
+
+static ENVIRONMENT: LazyLock<Environment> =
+    LazyLock::new(|| Environment::new(&["object", "oldObject", "request", "authorizer", "namespaceObject", "params"]));
+
+#[derive(Debug)]
+pub(crate) struct Condition {
+    pub(crate) name: String,
+    pub(crate) expression: String,
+    /// A cluster has compiled what it stores, so a failure here is a gap in our CEL and says nothing of the request.
+    program: Result<Program, cel::CompileError>,
+}
+
+pub(super) enum Outcome {
+    Holds(bool),
+    /// The API server's evaluation would fail too.
+    Fails(String),
+    Unknown(String),
+}
+
+/// The values that conditions are evaluated on.
+pub(super) struct Activation<'a> {
+    request: &'a Request,
+    attributes: Value,
+    objects: [Cow<'a, Value>; 2],
+}
+
+impl<'a> Activation<'a> {
+    /// Only the API server can convert an object, so in another version it differs by its `apiVersion` alone.
+    pub(super) fn new(request: &'a Request, seen_as: &GroupVersion) -> Self {
+        let mut objects = [&request.object, &request.old_object].map(Cow::Borrowed);
+        if *seen_as != request.group_version() && request.carries_own_kind() {
+            for object in objects.iter_mut().filter(|object| object.is_object()) {
+                object.to_mut()["apiVersion"] = seen_as.to_string().into();
+            }
+        }
+        Self { request, attributes: request.attributes(seen_as), objects }
+    }
+}
+
+impl From<MatchCondition> for Condition {
+    fn from(MatchCondition { name, expression }: MatchCondition) -> Self {
+        Self { name, program: ENVIRONMENT.compile(&expression, Wanted::Anything), expression }
+    }
+}
+
+impl Condition {
+    pub(super) fn evaluate(&self, Activation { request, attributes, objects }: &Activation<'_>) -> Outcome {
+        let program = match &self.program {
+            Ok(program) => program,
+            Err(error) => return Outcome::Unknown(error.to_string()),
+        };
+        if request.user.is_none() && self.mentions("userInfo") {
+            return Outcome::Unknown("it asks who the user is".into());
+        }
+        if request.values_withheld && self.mentions("data") {
+            return Outcome::Unknown("it reads the Secret's values".into());
+        }
+        let [object, old] = objects.each_ref().map(AsRef::as_ref);
+        // The API server gives match conditions no Namespace.
+        let globals =
+            [("object", object), ("oldObject", old), ("request", attributes), ("namespaceObject", &Value::Null)];
+        match Scope::new(&ENVIRONMENT, &globals).holds(program) {
+            Ok(holds) => Outcome::Holds(holds),
+            Err(cel::Error::Unknown(cause)) => Outcome::Unknown(cause),
+            Err(error) => Outcome::Fails(error.to_string()),
+        }
+    }
+
+    /// Whether the expression holds this word, wherever that may be.
+    pub(super) fn mentions(&self, word: &str) -> bool {
+        self.expression.split(|character: char| !character.is_alphanumeric()).any(|found| found == word)
+    }
+}

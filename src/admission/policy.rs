@@ -1,0 +1,128 @@
+//! Which requests the API server's own admission policies judge. What they say of them is for `policy` to find.
+
+use k8s_openapi::api::admissionregistration::v1::{MatchCondition, MatchResources, RuleWithOperations};
+use serde::Deserialize;
+
+use super::criteria::{Criteria, Judgement};
+use super::selector::Selector;
+use super::{Call, FailurePolicy, Phase, Request};
+use crate::cluster::{Kind, Store, kinds};
+
+const GROUP: &str = "admissionregistration.k8s.io";
+
+/// A phase's policies, and their bindings.
+pub(super) fn kinds(phase: Phase) -> [Kind; 2] {
+    match phase {
+        Phase::Mutating => [
+            Kind::cluster_wide(GROUP, "MutatingAdmissionPolicy", "mutatingadmissionpolicies"),
+            Kind::cluster_wide(GROUP, "MutatingAdmissionPolicyBinding", "mutatingadmissionpolicybindings"),
+        ],
+        Phase::Validating => [
+            kinds::ADMISSION_POLICY,
+            Kind::cluster_wide(GROUP, "ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings"),
+        ],
+    }
+}
+
+pub(super) struct Policy {
+    pub(super) phase: Phase,
+    pub(super) name: String,
+    on_failure: FailurePolicy,
+    criteria: Criteria,
+    bindings: Vec<Binding>,
+}
+
+struct Binding {
+    /// Its name, with its actions.
+    title: String,
+    criteria: Criteria,
+}
+
+#[derive(Deserialize)]
+struct Stored<S> {
+    spec: S,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct PolicySpec {
+    match_constraints: Option<MatchResources>,
+    match_conditions: Option<Vec<MatchCondition>>,
+    failure_policy: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct BindingSpec {
+    policy_name: String,
+    match_resources: Option<MatchResources>,
+    validation_actions: Option<Vec<String>>,
+}
+
+impl Policy {
+    /// In order of their names. What no cluster would store is left out.
+    pub(super) fn read_all(phase: Phase, policies: &Store, bindings: &Store) -> Vec<Self> {
+        let mut all = Vec::from_iter(policies.list().iter().filter_map(|object| {
+            let spec = object.parse::<Stored<PolicySpec>>().ok()?.spec;
+            let conditions = spec.match_conditions.into_iter().flatten().map(Into::into).collect();
+            Some(Self {
+                phase,
+                name: object.key().name().to_owned(),
+                on_failure: FailurePolicy::new(spec.failure_policy.as_deref()),
+                criteria: Criteria { conditions, ..criteria(spec.match_constraints?)? },
+                bindings: Vec::new(),
+            })
+        }));
+        for object in bindings.list() {
+            let Ok(Stored::<BindingSpec> { spec }) = object.parse() else { continue };
+            let mut narrowed = spec.match_resources.unwrap_or_default();
+            let Some(policy) = all.iter_mut().find(|policy| policy.name == spec.policy_name) else { continue };
+            let rules = narrowed.resource_rules.take().filter(|rules| !rules.is_empty());
+            let rules =
+                rules.map_or_else(|| vec![everything().into()], |rules| rules.into_iter().map(Into::into).collect());
+            let actions = spec.validation_actions.map(|actions| format!(" ({})", actions.join(", ")));
+            let title = format!("{}{}", object.key(), actions.unwrap_or_default());
+            policy
+                .bindings
+                .extend(criteria(narrowed).map(|rest| Binding { title, criteria: Criteria { rules, ..rest } }));
+        }
+        all
+    }
+
+    /// A policy judges a request once for each binding that covers it too.
+    pub(super) fn judge(&self, request: &Request) -> Judgement {
+        let mut own = self.criteria.judge(request, self.on_failure);
+        let each =
+            self.bindings.iter().map(|binding| (&binding.title, binding.criteria.judge(request, self.on_failure)));
+        let each = Vec::from_iter(each);
+        let bound = match each.iter().max_by_key(|(_, bound)| (bound.call, bound.mutable)) {
+            Some((title, bound)) => Judgement { reason: format!("binding {title}: {}", bound.reason), ..bound.clone() },
+            None => Judgement::fixed(Call::No, "no binding names it"),
+        };
+        if own.call >= Call::Refusal {
+            // A failed condition counts as a failed validation, and the bindings' actions say what follows from that.
+            own.call = Call::Yes;
+            let through = each.iter().filter(|(_, bound)| bound.call == Call::Yes).map(|(title, _)| title.as_str());
+            own.reason += &format!(", through {}", Vec::from_iter(through).join(" and "));
+        }
+        Judgement::all(vec![own, bound])
+    }
+}
+
+fn criteria(resources: MatchResources) -> Option<Criteria> {
+    Some(Criteria {
+        rules: resources.resource_rules.into_iter().flatten().map(Into::into).collect(),
+        excluded: resources.exclude_resource_rules.into_iter().flatten().map(Into::into).collect(),
+        exact: resources.match_policy.as_deref() == Some("Exact"),
+        namespaces: Selector::new(resources.namespace_selector).ok()?,
+        objects: Selector::new(resources.object_selector).ok()?,
+        conditions: Vec::new(),
+    })
+}
+
+/// What a binding without rules covers.
+fn everything() -> RuleWithOperations {
+    let [api_groups, api_versions, operations, resources] =
+        ["*", "*", "*", "*/*"].map(|all| Some(vec![all.to_owned()]));
+    RuleWithOperations { api_groups, api_versions, operations, resources, scope: None }
+}

@@ -1,0 +1,113 @@
+//! The rules by which a guard names resources and operations.
+
+use std::fmt;
+
+use k8s_openapi::api::admissionregistration::v1::{NamedRuleWithOperations, RuleWithOperations};
+
+use super::Request;
+use super::request::GroupVersion;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Rule {
+    operations: Vec<String>,
+    groups: Vec<String>,
+    versions: Vec<String>,
+    /// Each a plural, with or without `/subresource`.
+    resources: Vec<String>,
+    /// With none, any name will do.
+    names: Vec<String>,
+    namespaced: Option<bool>,
+}
+
+/// Why a rule does not cover a request, from the farthest miss to the nearest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Miss {
+    Resource,
+    Subresource,
+    Operation,
+    Version,
+    Scope,
+    Name,
+}
+
+impl From<RuleWithOperations> for Rule {
+    fn from(RuleWithOperations { api_groups, api_versions, operations, resources, scope }: RuleWithOperations) -> Self {
+        NamedRuleWithOperations { api_groups, api_versions, operations, resources, scope, resource_names: None }.into()
+    }
+}
+
+impl From<NamedRuleWithOperations> for Rule {
+    fn from(rule: NamedRuleWithOperations) -> Self {
+        Self {
+            operations: rule.operations.unwrap_or_default(),
+            groups: rule.api_groups.unwrap_or_default(),
+            versions: rule.api_versions.unwrap_or_default(),
+            resources: rule.resources.unwrap_or_default(),
+            names: rule.resource_names.unwrap_or_default(),
+            namespaced: rule.scope.filter(|scope| scope != "*").map(|scope| scope == "Namespaced"),
+        }
+    }
+}
+
+impl Rule {
+    /// Holds the rule against the request as if that were made in `at`.
+    pub(super) fn miss(&self, request: &Request, at: &GroupVersion) -> Option<Miss> {
+        let kind = request.resource.kind();
+        let mut parts = self.parts().filter(|(plural, _)| ["*", kind.plural()].contains(plural)).peekable();
+        if !listed(&self.groups, &at.group) || parts.peek().is_none() {
+            Some(Miss::Resource)
+        } else if !parts.any(|(_, part)| part == "*" || part == request.subresource) {
+            Some(Miss::Subresource)
+        } else if !listed(&self.operations, request.operation.as_str()) {
+            Some(Miss::Operation)
+        } else if !listed(&self.versions, &at.version) {
+            Some(Miss::Version)
+        } else if self.namespaced.is_some_and(|namespaced| namespaced != kind.is_namespaced()) {
+            Some(Miss::Scope)
+        } else {
+            let named = self.names.is_empty() || self.names.iter().any(|name| name == request.key.name());
+            (!named).then_some(Miss::Name)
+        }
+    }
+
+    /// What the rule has in the place where it missed.
+    pub(super) fn limit(&self, miss: Miss) -> String {
+        match miss {
+            Miss::Resource | Miss::Subresource => self.resources.join(", "),
+            Miss::Operation => self.operations.join(", "),
+            Miss::Version => format!("version {}", self.versions.join(", ")),
+            Miss::Scope if self.namespaced == Some(true) => "namespaced objects".into(),
+            Miss::Scope => "cluster-wide objects".into(),
+            Miss::Name => format!("the names {}", self.names.join(", ")),
+        }
+    }
+
+    /// Whether it covers the writing of every resource of the core group, and so of most that matters.
+    pub(super) fn is_catch_all(&self) -> bool {
+        listed(&self.groups, "")
+            && self.parts().any(|(plural, part)| plural == "*" && matches!(part, "" | "*"))
+            && ["CREATE", "UPDATE"].iter().any(|operation| listed(&self.operations, operation))
+    }
+
+    pub(crate) fn resources(&self) -> &[String] {
+        &self.resources
+    }
+
+    fn parts(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.resources.iter().map(|entry| entry.split_once('/').unwrap_or((entry, "")))
+    }
+}
+
+/// `CREATE, UPDATE on deployments in apps/v1`.
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let groups = Vec::from_iter(self.groups.iter().map(|group| if group.is_empty() { "core" } else { group }));
+        let (operations, resources) = (self.operations.join(", "), self.resources.join(", "));
+        write!(f, "{operations} on {resources} in {}/{}", groups.join("|"), self.versions.join("|"))?;
+        if self.namespaced.is_some() { write!(f, ", {} only", self.limit(Miss::Scope)) } else { Ok(()) }
+    }
+}
+
+fn listed(list: &[String], wanted: &str) -> bool {
+    list.iter().any(|entry| entry == "*" || entry == wanted)
+}

@@ -1,0 +1,159 @@
+//! A webhook configuration, with the API server's defaults filled in.
+
+use std::fmt;
+
+use k8s_openapi::api::admissionregistration::v1::MutatingWebhook;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::criteria::Criteria;
+use super::outage;
+use super::selector::Selector;
+use crate::cluster::{Key, Kind, kinds};
+use crate::manifest::FieldPath;
+
+/// In the order of admission.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Phase {
+    Mutating,
+    Validating,
+}
+
+impl Phase {
+    pub(crate) const ALL: [Self; 2] = [Self::Mutating, Self::Validating];
+
+    /// The phase whose webhooks a kind configures.
+    pub(crate) fn of(kind: &Kind) -> Option<Self> {
+        Self::ALL.into_iter().find(|phase| (phase.kind().group(), phase.kind().name()) == (kind.group(), kind.name()))
+    }
+
+    pub(crate) fn kind(self) -> Kind {
+        match self {
+            Self::Mutating => kinds::MUTATING_WEBHOOKS,
+            Self::Validating => kinds::VALIDATING_WEBHOOKS,
+        }
+    }
+
+    pub(crate) fn word(self) -> &'static str {
+        match self {
+            Self::Mutating => "mutating",
+            Self::Validating => "validating",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum FailurePolicy {
+    Fail,
+    Ignore,
+}
+
+impl FailurePolicy {
+    pub(super) fn new(field: Option<&str>) -> Self {
+        if field == Some("Ignore") { Self::Ignore } else { Self::Fail }
+    }
+
+    pub(crate) fn word(self) -> &'static str {
+        match self {
+            Self::Fail => "Fail",
+            Self::Ignore => "Ignore",
+        }
+    }
+}
+
+/// Where the API server sends its question.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Target {
+    Service { key: Key, port: i32, path: String },
+    Url(String),
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Service { key, port, path } => write!(f, "{key}:{port}{path}"),
+            Self::Url(url) => f.write_str(url),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Webhook {
+    pub(crate) name: String,
+    /// Its place in its configuration.
+    pub(crate) index: usize,
+    pub(crate) target: Target,
+    pub(crate) ca_bundle: Vec<u8>,
+    pub(crate) on_failure: FailurePolicy,
+    pub(crate) timeout_seconds: u32,
+    /// `reinvocationPolicy: IfNeeded`.
+    pub(crate) reinvoked: bool,
+    pub(crate) side_effects: String,
+    /// It was set to `Ignore` for an outage, and has not been restored.
+    pub(crate) in_outage: bool,
+    pub(crate) criteria: Criteria,
+}
+
+#[derive(Debug)]
+pub(crate) struct Configuration {
+    pub(crate) phase: Phase,
+    pub(crate) name: String,
+    pub(crate) webhooks: Vec<Webhook>,
+    /// Why it has no webhooks here. A cluster stores no such configuration, but a file or a draft may be one.
+    pub(crate) fault: Option<String>,
+}
+
+impl Configuration {
+    /// Reads a stored object or a draft.
+    pub(crate) fn read(phase: Phase, object: &Value) -> Self {
+        let ignored = outage::ignored(object);
+        // A validating webhook has a mutating one's fields but for `reinvocationPolicy`.
+        let listed =
+            Option::<Vec<MutatingWebhook>>::deserialize(&object["webhooks"]).map_err(|error| error.to_string());
+        let webhooks = listed.and_then(|listed| {
+            let read = |(index, webhook)| Webhook::read(phase, index, webhook, &ignored);
+            listed.into_iter().flatten().enumerate().map(read).collect()
+        });
+        let (fault, name) = (webhooks.as_ref().err().cloned(), Key::of(object).name().to_owned());
+        Self { phase, name, webhooks: webhooks.unwrap_or_default(), fault }
+    }
+}
+
+impl Webhook {
+    fn read(phase: Phase, index: usize, webhook: MutatingWebhook, ignored: &[&str]) -> Result<Self, String> {
+        let target = match webhook.client_config.service {
+            Some(service) => Target::Service {
+                key: Key::new(&service.namespace, &service.name),
+                port: service.port.unwrap_or(443),
+                path: service.path.unwrap_or_default(),
+            },
+            None => Target::Url(webhook.client_config.url.unwrap_or_default()),
+        };
+        let on_failure = FailurePolicy::new(webhook.failure_policy.as_deref());
+        Ok(Self {
+            index,
+            target,
+            ca_bundle: webhook.client_config.ca_bundle.unwrap_or_default().0,
+            on_failure,
+            timeout_seconds: webhook.timeout_seconds.map_or(10, i32::unsigned_abs),
+            reinvoked: phase == Phase::Mutating && webhook.reinvocation_policy.as_deref() == Some("IfNeeded"),
+            side_effects: webhook.side_effects,
+            in_outage: on_failure == FailurePolicy::Ignore && ignored.contains(&webhook.name.as_str()),
+            criteria: Criteria {
+                rules: webhook.rules.into_iter().flatten().map(Into::into).collect(),
+                excluded: Vec::new(),
+                exact: webhook.match_policy.as_deref() == Some("Exact"),
+                namespaces: Selector::new(webhook.namespace_selector)?,
+                objects: Selector::new(webhook.object_selector)?,
+                conditions: webhook.match_conditions.into_iter().flatten().map(Into::into).collect(),
+            },
+            name: webhook.name,
+        })
+    }
+
+    /// Where it stands in its configuration.
+    pub(crate) fn path(&self) -> FieldPath {
+        FieldPath::root().key("webhooks").index(self.index)
+    }
+}

@@ -1,0 +1,135 @@
+//! Each webhook of a configuration, spelled out.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::admission::audit::{self, Boards, Facts};
+use crate::admission::backend::{Backend, SERVICE};
+use crate::admission::certificate::Certificate;
+use crate::admission::{Configuration, FailurePolicy, Lookups, Phase, Target, Webhook};
+use crate::cluster::{Feed, Key, Object};
+use crate::findings::Health;
+use crate::view::{Details, Facet, Line, Link, Page, Sheet, Sources, Tone};
+
+pub(super) struct Explained {
+    phase: Phase,
+    boards: Arc<Boards>,
+    /// Only rings the console.
+    _verdicts: Feed,
+    lookups: Lookups,
+}
+
+impl Explained {
+    pub(super) fn new(sources: &Sources, phase: Phase) -> Self {
+        let boards = sources.shared::<Boards>();
+        let _verdicts = boards.of(phase).feed_waking(Arc::clone(&sources.wake));
+        Self { phase, boards, _verdicts, lookups: Lookups::new(&sources.cluster, &sources.wake) }
+    }
+
+    fn write_call(&mut self, webhook: &Webhook, page: &mut Page) {
+        let line = Page::labelled("Calls").and(Tone::Plain, &webhook.target);
+        page.push(match &webhook.target {
+            Target::Url(_) => line.and(Tone::Muted, "  a URL, which is not tried from here"),
+            Target::Service { key, port, .. } => match self.lookups.backend(key, *port) {
+                Backend::Endpoints { ready, total } => {
+                    line.and(Tone::Muted, format_args!("  {ready} of {total} endpoints ready"))
+                }
+                Backend::External { host } => line.and(Tone::Muted, format_args!("  which stands for {host}")),
+                _ => line,
+            }
+            .leading_to(Link::Details(SERVICE, key.clone())),
+        });
+        let authorities = Certificate::read_pool(&webhook.ca_bundle).unwrap_or_default();
+        list(
+            page,
+            "Trusts",
+            authorities.iter().map(|authority| {
+                let (days, date) = (authority.days_left(Timestamp::now()), authority.not_after.strftime("%Y-%m-%d"));
+                let left = if days < 0 { "expired".into() } else { format!("{days} days left") };
+                format!("{}, until {date} ({left})", authority.subject)
+            }),
+        );
+        let outcome = if webhook.on_failure == FailurePolicy::Fail { "is refused" } else { "goes on" };
+        let (policy, seconds) = (webhook.on_failure.word(), webhook.timeout_seconds);
+        page.field("On failure", format_args!("{policy}: after an error or {seconds} s, the request {outcome}"));
+        if webhook.reinvoked {
+            page.field("Reinvocation", "called again if a later step changes the object");
+        }
+        page.field("Side effects", &webhook.side_effects);
+    }
+}
+
+fn write_criteria(webhook: &Webhook, page: &mut Page) {
+    let criteria = &webhook.criteria;
+    let rules = criteria.rules.iter().map(ToString::to_string);
+    list(page, "Rules", rules.chain(criteria.rules.is_empty().then(|| "none, so it is never called".into())));
+    page.field(
+        "Match policy",
+        if criteria.exact { "Exact: only these versions" } else { "Equivalent: other versions too" },
+    );
+    for (label, selector) in [("Namespaces", &criteria.namespaces), ("Objects", &criteria.objects)] {
+        page.field(label, if selector.is_empty() { "all".into() } else { selector.to_string() });
+    }
+    let one_line = |text: &str| Vec::from_iter(text.lines().map(str::trim)).join(" ");
+    list(
+        page,
+        "Conditions",
+        criteria.conditions.iter().map(|one| format!("{}: {}", one.name, one_line(&one.expression))),
+    );
+}
+
+fn list(page: &mut Page, label: &str, values: impl Iterator<Item = String>) {
+    values.enumerate().for_each(|(index, value)| page.field(if index == 0 { label } else { "" }, value));
+}
+
+fn heading(name: &str) -> String {
+    format!("Webhook {name}")
+}
+
+impl Facet for Explained {
+    fn write(&mut self, object: &Arc<Object>, value: &Value, page: &mut Page) {
+        let (configuration, findings) =
+            (Configuration::read(self.phase, value), self.boards.of(self.phase).get(object.key()));
+        if let Some(fault) = &configuration.fault {
+            page.push(Line::marked(Health::Failing).and(Tone::Plain, fault));
+        }
+        for webhook in &configuration.webhooks {
+            page.heading(heading(&webhook.name));
+            match findings.as_deref().map(|all| Vec::from_iter(audit::about(&webhook.path(), all).cloned())) {
+                None => page.push(Line::marked(Health::Unknown).and(Tone::Plain, "not checked by webhook-audit")),
+                Some(own) if own.is_empty() => page.push(Line::marked(Health::Ok).and(Tone::Plain, "no findings")),
+                Some(own) => page.findings(object, &own),
+            }
+            self.write_call(webhook, page);
+            write_criteria(webhook, page);
+        }
+    }
+}
+
+/// A configuration's details, opened at one of its webhooks.
+pub(crate) struct WebhookSheet {
+    details: Details,
+    pub(crate) webhook: String,
+    focused: bool,
+}
+
+impl WebhookSheet {
+    pub(super) fn new(sources: &Sources, phase: Phase, key: &Key, webhook: &str) -> Self {
+        Self { details: Details::new(sources, &phase.kind(), key), webhook: webhook.to_owned(), focused: false }
+    }
+}
+
+impl Sheet for WebhookSheet {
+    fn refresh(&mut self) -> Option<Page> {
+        let (page, heading) = (self.details.refresh()?, heading(&self.webhook));
+        let focus = page.lines.iter().position(|line| line.text() == heading).filter(|_| !self.focused);
+        self.focused |= focus.is_some();
+        Some(Page { focus, ..page })
+    }
+
+    fn object(&self) -> Option<Arc<Object>> {
+        self.details.object()
+    }
+}

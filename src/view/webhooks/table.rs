@@ -1,0 +1,146 @@
+//! One row per webhook, in the order in which the API server calls them.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use super::WebhookSheet;
+use super::initializers::Initializers;
+use crate::admission::audit::{self, Boards};
+use crate::admission::{Configuration, Manager, Phase, Webhook};
+use crate::cluster::{Feed, Freshness, Key, Object};
+use crate::findings::{Finding, Health};
+use crate::view::{Change, Column, Emitted, Input, Line, Link, Model, Role, Row, RowId, Sheet, Sources};
+
+pub(super) const COLUMNS: [Column; 9] = [
+    Column::new("PHASE", Role::Text),
+    Column::new("CONFIGURATION", Role::Text),
+    Column::new("WEBHOOK", Role::Name),
+    Column::new("FAILURE", Role::State),
+    Column::new("TIMEOUT", Role::Extra),
+    Column::new("RESOURCES", Role::Extra),
+    Column::new("TARGET", Role::Extra),
+    Column::new("PROBLEM", Role::Message),
+    Column::AGE,
+];
+
+pub(super) struct Webhooks {
+    managers: [Manager; 2],
+    boards: Arc<Boards>,
+    verdicts: [Feed; 2],
+    audit: Freshness,
+    /// The rank of each configuration's first row.
+    ranks: HashMap<(Phase, Key), u32>,
+    emitted: Emitted<(Phase, Key)>,
+    initializers: Initializers,
+}
+
+impl Webhooks {
+    pub(super) fn new(sources: &Sources) -> Self {
+        let boards = sources.shared::<Boards>();
+        Self {
+            managers: Manager::both(&sources.cluster, &sources.wake),
+            verdicts: Phase::ALL.map(|phase| boards.of(phase).feed_waking(Arc::clone(&sources.wake))),
+            boards,
+            audit: Freshness::Loading,
+            ranks: HashMap::new(),
+            emitted: Emitted::default(),
+            initializers: Initializers::new(sources),
+        }
+    }
+
+    fn rows(&self, object: &Arc<Object>, configuration: &Configuration, first: u32) -> Vec<Row> {
+        let findings = self.boards.of(configuration.phase).get(object.key());
+        let id = RowId { key: object.key().clone(), source: configuration.phase as u8, part: None };
+        let finish = |mut row: Row, rank| {
+            (row.rank, row.object) = (rank, Some(Arc::clone(object)));
+            row
+        };
+        let health = match (&findings, &self.audit) {
+            (Some(_), _) => Health::Ok,
+            (None, Freshness::Stopped) => Health::Unknown,
+            (None, _) => Health::Unrated,
+        };
+        let (phase, name, age) = (configuration.phase.word(), &*configuration.name, Row::time(object.created()));
+        if let Some(fault) = &configuration.fault {
+            let row = Row::new(id, Health::Failing, [phase, name, name, "", "", "", "", fault, &age]);
+            return vec![finish(row.with_findings(findings.unwrap_or_default()).because(&**fault), first)];
+        }
+        let row = |(webhook, rank): (&Webhook, u32)| {
+            let own = Vec::from_iter(audit::about(&webhook.path(), findings.as_deref().unwrap_or_default()).cloned());
+            let worst = Finding::worst(&own).filter(|finding| finding.severity.health().needs_attention());
+            let unchecked = if health == Health::Unknown { "not checked: webhook-audit is not running" } else { "" };
+            let problem = worst.map_or(unchecked, |finding| &finding.message);
+            let (timeout, target) = (format!("{}s", webhook.timeout_seconds), webhook.target.to_string());
+            let (policy, resources) = (webhook.on_failure.word(), resources(webhook));
+            let cells = [phase, name, &webhook.name, policy, &timeout, &resources, &target, problem, &age];
+            let row = Row::new(RowId { part: Some(webhook.name.as_str().into()), ..id.clone() }, health, cells);
+            let (phase, key, name) = (configuration.phase, id.key.clone(), webhook.name.clone());
+            let open =
+                move |sources: &Sources| -> Box<dyn Sheet> { Box::new(WebhookSheet::new(sources, phase, &key, &name)) };
+            finish(row.with_findings(own.into()).because(unchecked).leading_to(Link::Sheet(Arc::new(open))), rank)
+        };
+        configuration.webhooks.iter().zip(first..).map(row).collect()
+    }
+}
+
+/// The resources that its rules name, each once.
+fn resources(webhook: &Webhook) -> String {
+    let mut seen = HashSet::new();
+    let all = webhook.criteria.rules.iter().flat_map(|rule| rule.resources()).map(String::as_str);
+    Vec::from_iter(all.filter(|resource| seen.insert(*resource))).join(",")
+}
+
+impl Model for Webhooks {
+    fn columns(&self) -> Vec<Column> {
+        COLUMNS.into()
+    }
+
+    fn update(&mut self, changes: &mut Vec<Change>) {
+        self.initializers.update(changes);
+        // The state is read before the findings, so that "live" never comes ahead of them.
+        let audit =
+            Phase::ALL.map(|phase| self.boards.of(phase).freshness()).into_iter().max().unwrap_or(Freshness::Live);
+        let mut changed = HashSet::new();
+        if std::mem::replace(&mut self.audit, audit) != self.audit {
+            changed.extend(self.ranks.keys().cloned());
+        }
+        for (manager, verdicts) in self.managers.iter_mut().zip(&self.verdicts) {
+            let keys = manager.update().into_iter().chain(verdicts.take());
+            changed.extend(keys.map(|key| (manager.phase, key)));
+        }
+        if changed.is_empty() {
+            return;
+        }
+        let mut rank = Initializers::RANKS;
+        for (object, configuration) in self.managers.iter().flat_map(Manager::configurations) {
+            let origin = (configuration.phase, object.key().clone());
+            if changed.remove(&origin) | (self.ranks.insert(origin.clone(), rank) != Some(rank)) {
+                let rows = self.rows(object, configuration, rank);
+                self.emitted.replace(origin, rows, changes);
+            }
+            rank += configuration.webhooks.len().max(1) as u32;
+        }
+        for gone in changed {
+            self.ranks.remove(&gone);
+            self.emitted.replace(gone, Vec::new(), changes);
+        }
+    }
+
+    fn inputs(&self) -> Vec<Input> {
+        let lists = self
+            .managers
+            .iter()
+            .map(|manager| Input { freshness: manager.freshness().clone(), ..Input::from(&manager.watch) });
+        let audit =
+            Input { label: "webhook findings".into(), runnable: audit::NAME.into(), freshness: self.audit.clone() };
+        lists.chain([audit]).collect()
+    }
+
+    fn summary(&self) -> Vec<Line> {
+        self.initializers.summary().into_iter().collect()
+    }
+
+    fn when_empty(&self) -> &'static str {
+        "No admission webhook is registered."
+    }
+}
