@@ -47,7 +47,7 @@ impl Change {
             (None, _) => Some(ours),
             (Some(base), Some(theirs)) => Some(manifest::merge(&base.object, &ours, theirs, choose)),
             (Some(base), None) => {
-                let (base, mine) = (Some(base.object.clone()), Some(ours.clone()));
+                let (base, mine) = (Some(Value::clone(&base.object)), Some(ours.clone()));
                 (choose(Conflict { path: FieldPath::root(), base, ours: mine, theirs: None }) == Side::Ours)
                     .then_some(ours)
             }
@@ -71,11 +71,11 @@ impl Change {
 
     pub(super) fn meanwhile(&self, subject: &Subject) -> Meanwhile {
         let Some(base) = &subject.base else { return Meanwhile::Nothing };
-        let theirs = || diff(Some(&base.object), self.before.as_ref());
+        let theirs = || diff(Some(&*base.object), self.before.as_ref());
         match &self.live {
             None => Meanwhile::Deleted,
             Some(live) if uid(live) != base.uid => Meanwhile::Recreated(theirs()),
-            Some(_) if self.before.as_ref() != Some(&base.object) => Meanwhile::Changed(theirs()),
+            Some(_) if self.before.as_ref() != Some(&*base.object) => Meanwhile::Changed(theirs()),
             Some(_) => Meanwhile::Nothing,
         }
     }

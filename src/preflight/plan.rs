@@ -40,7 +40,7 @@ pub(crate) struct Plan {
     pub diff: Diff,
     pub meanwhile: Meanwhile,
     pub verdict: Verdict,
-    /// The server's refusal or its warnings.
+    /// The server's refusal or its warnings, and the warnings about the text itself.
     pub problems: Vec<Problem>,
     request: Request,
     change: Change,
@@ -66,7 +66,7 @@ impl Request {
         loop {
             let change = self.change().await?;
             let locator = Locator::new(&self.document, change.after.as_ref());
-            let (verdict, problems) = match change.write(&self.subject) {
+            let (verdict, mut problems) = match change.write(&self.subject) {
                 _ if !change.is_decided() => (Verdict::Undecided, Vec::new()),
                 None => (Verdict::Unchanged, Vec::new()),
                 Some(write) => match self.cluster.operator_writer().dry_run(&write).await {
@@ -89,6 +89,7 @@ impl Request {
             };
             let (diff, meanwhile) =
                 (diff(change.before.as_ref(), change.after.as_ref()), change.meanwhile(&self.subject));
+            problems.extend(self.subject.check(&self.document));
             return Ok(Plan { diff, meanwhile, verdict, problems, request: self, change });
         }
     }

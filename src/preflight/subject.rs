@@ -1,6 +1,7 @@
 //! The object of an edit: how it is shown as text, and what can be said of that text without the cluster.
 
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -21,7 +22,7 @@ const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 pub(crate) struct Base {
     pub uid: String,
     /// In the form that is [shown](Subject::shown).
-    pub object: Value,
+    pub object: Arc<Value>,
 }
 
 /// What is being edited or created.
@@ -54,7 +55,7 @@ impl Subject {
     /// An object as the cluster holds it.
     pub(crate) fn existing(served: &Served, object: &Value) -> Self {
         let subject = Self { key: Key::of(object), ..Self::new(served, "") };
-        Self { base: Some(Base { uid: uid(object).to_owned(), object: subject.shown(object) }), ..subject }
+        Self { base: Some(Base { uid: uid(object).to_owned(), object: subject.shown(object).into() }), ..subject }
     }
 
     /// The same object, for a text that was made from an earlier version of it.
@@ -65,7 +66,7 @@ impl Subject {
     /// Whether a text that was made from `base` has been applied since, as when the answer to a write was lost.
     pub(crate) fn holds_already(&self, base: Option<&Base>, text: &str) -> bool {
         let current = self.base.as_ref().filter(|current| Some(*current) != base);
-        current.zip(self.read(text).document).is_some_and(|(current, text)| self.shown(&text.value) == current.object)
+        current.zip(self.read(text).document).is_some_and(|(current, text)| self.shown(&text.value) == *current.object)
     }
 
     pub(crate) fn is_secret(&self) -> bool {
@@ -143,7 +144,7 @@ impl Subject {
         Reading { document: document.filter(|_| !problems.iter().any(Problem::is_error)), problems }
     }
 
-    fn check(&self, document: &Document) -> Vec<Problem> {
+    pub(super) fn check(&self, document: &Document) -> Vec<Problem> {
         let object = &document.value;
         let at = |field: &str| document.locate(&FieldPath::parse(field));
         if !object.is_object() {
@@ -157,7 +158,7 @@ impl Subject {
         let (api_version, kind) = (self.resource.api_version(), self.resource.kind());
         let mut fixed = vec![("apiVersion", api_version.as_str()), ("kind", kind.name())];
         let text = |field: &str| FieldPath::parse(field).get(object).and_then(Value::as_str).unwrap_or_default();
-        let mut require = |field| problems.push(Problem::error(at(field), format!("{field} is required, as text")));
+        let mut require = |field| problems.push(Problem::error(at(field), format!("{field} must be given, as text")));
         if self.base.is_some() {
             fixed.extend([("metadata.name", self.key.name()), ("metadata.namespace", self.key.namespace())]);
         } else if text("metadata.name").is_empty() && text("metadata.generateName").is_empty() {

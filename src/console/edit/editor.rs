@@ -125,7 +125,9 @@ impl Editor {
         if let Some(position) = refused.min() {
             self.go_to(position);
         }
-        self.answered = problems;
+        let dated =
+            |problem: Problem| Problem { message: format!("at the last review, {}", problem.message), ..problem };
+        self.answered = problems.into_iter().filter(|problem| !self.found.contains(problem)).map(dated).collect();
     }
 
     pub(super) fn go_to_next_problem(&mut self) {

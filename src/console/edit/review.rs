@@ -160,7 +160,9 @@ pub(super) fn apply(console: &mut Console) {
         }
         Ok(Outcome::Refused(problems)) => {
             back_to_text(console);
-            console.top_mut().map(|editor| Editor::answer(editor, problems));
+            if let Some(editor) = console.top_mut::<Editor>() {
+                editor.answer(problems);
+            }
             console.notify(Tone::FAILING, "the server refused the change; nothing was applied");
         }
         Ok(Outcome::Overtaken) => {

@@ -1,1 +1,9 @@
-//! Tests of edit.
+//! Editing through the real binary in a terminal, with kubectl confirming.
+
+mod concurrent;
+mod desk;
+mod drafts;
+mod outside;
+mod review;
+mod secrets;
+mod typing;

@@ -2,7 +2,7 @@ use kubeapps_tui::manifest::{self, Cause, FieldPath, MAX_DEPTH, MAX_DOCUMENT_BYT
 use serde_json::json;
 
 fn fault(file: impl AsRef<[u8]>) -> (usize, Cause) {
-    let error = manifest::read(file.as_ref()).unwrap_err();
+    let error = manifest::read(file.as_ref()).expect_err("the file is refused");
     (error.position.line, error.cause)
 }
 

@@ -9,17 +9,17 @@ use crate::support::{Home, kubectl};
 fn kubectl_reads(file: &[u8]) -> Result<Vec<Value>, String> {
     let home = Home::new();
     let path = home.write("in.yaml", file);
-    let args = ["annotate", "--local", "-f", path.to_str().unwrap(), "-o", "json", "absent-"];
+    let args = ["annotate", "--local", "-f", &path.to_string_lossy(), "-o", "json", "absent-"];
     let output = kubectl(&home.write("kubeconfig", ""), &args, "");
     if !output.status.success() {
         return Err(output.stderr);
     }
     let objects = serde_json::Deserializer::from_str(&output.stdout).into_iter::<Value>();
-    Ok(objects.map(|object| object.unwrap()["spec"].take()).collect())
+    Ok(objects.map(|object| object.expect("kubectl prints JSON")["spec"].take()).collect())
 }
 
 fn we_read(file: &[u8]) -> Vec<Value> {
-    let objects = manifest::read(file).unwrap().into_iter().flat_map(Document::into_objects);
+    let objects = manifest::read(file).expect("the file is read").into_iter().flat_map(Document::into_objects);
     objects.map(|mut object| object.value["spec"].take()).collect()
 }
 

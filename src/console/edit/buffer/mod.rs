@@ -169,10 +169,13 @@ impl Buffer {
         self.history.redo(&mut self.text).map(|cursor| self.restored(cursor)).is_some()
     }
 
-    /// A new line begins where the line before it does.
+    /// A new line begins where the line before it does, or under its key if that follows a dash.
     fn new_line(&mut self) {
         let start = self.selection().map_or(self.cursor(), |selection| selection.start);
-        let margin = indentation(&self.text[self.line_at(start).start..start]);
+        let before = &self.text[self.line_at(start).start..start];
+        let is_field = |item: &&str| !item.starts_with(['"', '\'']) && (item.contains(": ") || item.ends_with(':'));
+        let item = before.trim_start_matches(' ').strip_prefix("- ").filter(is_field);
+        let margin = indentation(before) + item.map_or(0, |item| "- ".len() + indentation(item));
         self.insert(&format!("\n{:margin$}", ""));
     }
 

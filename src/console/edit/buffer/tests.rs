@@ -23,6 +23,13 @@ fn a_new_line_keeps_the_indentation_and_a_paste_gets_none() {
 }
 
 #[test]
+fn a_new_line_goes_under_the_key_of_a_list_item_and_under_the_dash_of_a_word() {
+    let mut buffer = buffer("- a: 1|");
+    type_text(&mut buffer, "\nb:\n- http://x\n");
+    assert_eq!(shown(&buffer), "- a: 1\n  b:\n  - http://x\n  |");
+}
+
+#[test]
 fn selected_lines_are_indented_and_commented_together_and_stay_selected() {
     let mut buffer = buffer("a:\n|b: 1\n\nc: 2\nd: 3");
     (0..3).for_each(|_| buffer.key(KeyEvent::new(KeyCode::Down, KeyModifiers::SHIFT)));
