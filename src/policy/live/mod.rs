@@ -1,1 +1,62 @@
-//! The runnables that keep policies and a cluster in step.
+//! The engine at work on a cluster: results that stay current, and the runnables that act on them.
+//!
+//! A `Library` follows the policies and a `Scanner` puts to them the objects whose results may have changed. [`Scan`]
+//! and [`Reader`] keep what our engine and what reports say in [`Live`], where the views find it.
+
+mod case;
+mod files;
+mod ledger;
+mod library;
+mod reader;
+mod reading;
+mod report;
+mod rulebook;
+mod ruling;
+mod scan;
+mod scanner;
+mod secrets;
+mod shared;
+mod standing;
+mod targets;
+mod world;
+
+use std::path::PathBuf;
+
+pub(crate) use ledger::{Group, Ledger};
+pub(crate) use reader::Reader;
+pub(crate) use rulebook::{Home, Known, Rulebook};
+pub(crate) use ruling::{PolicyName, Ruling, Subject};
+pub(crate) use scan::Scan;
+pub(crate) use shared::{Live, Side};
+pub(crate) use standing::{Entry, Standing, Tally};
+
+use crate::cluster::{Cluster, Scope};
+use crate::runner::BoxError;
+
+/// What every runnable here is pinned to.
+#[derive(Clone)]
+pub(crate) struct Setting {
+    pub cluster: Cluster,
+    pub scope: Scope,
+    /// Files and folders with policies beside the cluster's.
+    pub paths: Vec<PathBuf>,
+    /// Whether policies may read the values of Secrets.
+    pub secrets: bool,
+}
+
+/// Lends `state` to a thread that may block, so that no async worker compiles, parses or evaluates.
+async fn aside<S: Send + 'static, T: Send + 'static>(
+    mut state: S,
+    work: impl FnOnce(&mut S) -> T + Send + 'static,
+) -> Result<(S, T), BoxError> {
+    let working = tokio::task::spawn_blocking(move || {
+        let outcome = work(&mut state);
+        (state, outcome)
+    });
+    Ok(working.await?)
+}
+
+/// For comparing within this process only.
+fn fingerprint(value: impl std::hash::Hash) -> u64 {
+    std::hash::BuildHasher::hash_one(&std::hash::BuildHasherDefault::<std::hash::DefaultHasher>::new(), value)
+}

@@ -1,0 +1,79 @@
+//! One stored object before the policies.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::reading::Reads;
+use super::targets::{Target, Version};
+use super::{PolicyName, Rulebook, secrets};
+use crate::cluster::{Object, kinds};
+use crate::policy::{Effect, Finding, LookupError, Options, Outcome, Policy, Request, RuleResult, Verdict};
+
+pub(super) struct Case<'a> {
+    pub rulebook: &'a Rulebook,
+    pub target: &'a Target,
+    pub object: &'a Arc<Object>,
+    /// The policies whose results are asked for, if not all.
+    pub only: Option<&'a [PolicyName]>,
+    pub reads: &'a Reads<'a>,
+}
+
+impl<'a> Case<'a> {
+    /// The findings, with nothing in them that quotes a Secret.
+    pub(super) fn review(&self, options: Options<'_>) -> Vec<Finding<'a>> {
+        let value: Value = self.object.parse().unwrap_or_default();
+        if let ([version], None, false) = (self.target.versions.as_slice(), self.only, self.is_secret()) {
+            let findings = self.put(&value, version, &options);
+            if !self.reads.take_secret() {
+                return findings;
+            }
+        }
+        let mut findings = Vec::new();
+        for version in &self.target.versions {
+            let wanted = |policy: &&Arc<Policy>| self.only.is_none_or(|only| only.contains(&(&policy.id).into()));
+            for policy in version.policies.iter().filter(wanted) {
+                let mut some = self.one(&value, version, policy, options);
+                if self.reads.take_secret() {
+                    some.iter_mut().for_each(|finding| secrets::withhold(&mut finding.result.outcome));
+                }
+                findings.append(&mut some);
+            }
+        }
+        findings
+    }
+
+    fn is_secret(&self) -> bool {
+        *self.object.resource().kind() == kinds::SECRET
+    }
+
+    fn put(&self, value: &Value, version: &Version, options: &Options<'_>) -> Vec<Finding<'a>> {
+        let request = Request { explain: true, ..Request::new(value, &version.resource, self.reads) };
+        self.rulebook.set.review(request, options)
+    }
+
+    /// One policy's findings. Where the stored object will not do, the one that will is looked up.
+    fn one(&self, stored: &Value, version: &Version, policy: &Policy, options: Options<'_>) -> Vec<Finding<'a>> {
+        let options = Options { only: Some(&policy.id), ..options };
+        let known = self.rulebook.known.get(&(&policy.id).into()).filter(|_| self.is_secret());
+        let need_values = known.map_or(&[][..], |known| &known.need_values);
+        let other_version = Some(&version.served) != self.target.watched();
+        let mut findings = self.put(stored, version, &options);
+        let falls_short = |finding: &Finding| {
+            other_version || need_values.iter().any(|rule| rule.is_empty() || rule == finding.result.rule)
+        };
+        if !other_version && !findings.iter().any(falls_short) {
+            return findings;
+        }
+        match self.reads.read(&version.served, self.object.key()) {
+            Ok(whole) => whole.iter().flat_map(|whole| self.put(whole, version, &options)).collect(),
+            Err(LookupError::Unavailable(reason) | LookupError::Failed(reason)) => {
+                for finding in findings.iter_mut().filter(|finding| falls_short(finding)) {
+                    let outcome = Outcome::new(Verdict::NotEvaluated, reason.clone());
+                    (finding.result, finding.effect) = (RuleResult { outcome, ..finding.result }, Effect::None);
+                }
+                findings
+            }
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! `report-reader`: keeps the results of the cluster's reports current.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures::FutureExt;
+
+use super::library::Library;
+use super::ruling::Pool;
+use super::shared::{Gap, Pen, Status};
+use super::{Live, Rulebook, Setting, Side, Subject, aside, report};
+use crate::cluster::{Feed, Freshness, Key, Watch};
+use crate::runner::{BoxError, BoxFuture, Context, Runnable};
+
+const BATCH: usize = 1024;
+
+pub(crate) struct Reader {
+    pub setting: Setting,
+    pub live: Arc<Live>,
+}
+
+struct State {
+    library: Library,
+    /// What the reports were read against.
+    rulebook: Arc<Rulebook>,
+    reports: [(Watch, Feed); 4],
+    /// The objects that each report speaks of.
+    subjects: HashMap<Subject, Box<[Subject]>>,
+    pool: Pool,
+    loaded: bool,
+}
+
+impl Reader {
+    async fn work(&self, context: &Context) -> Result<(), BoxError> {
+        let (term, Setting { cluster, scope, .. }) = (self.live.begin(Side::Reports), &self.setting);
+        term.discover(cluster).await;
+        let library = Library::new(&self.setting);
+        let reports = report::KINDS.map(|kind| {
+            let watch = cluster.watch(kind, scope);
+            let feed = watch.feed_waking(Arc::clone(&library.wake));
+            (watch, feed)
+        });
+        let (rulebook, subjects, pool, loaded) = Default::default();
+        let mut state = State { library, rulebook, reports, subjects, pool, loaded };
+        loop {
+            let (pen, reporting) = (term.pen.clone(), context.clone());
+            (state, ()) = aside(state, move |state| state.step(&pen, &reporting)).await?;
+            context.detail(format_args!("reports: {}", state.subjects.len()));
+            state.library.changed().await;
+        }
+    }
+}
+
+impl State {
+    fn step(&mut self, pen: &Pen, context: &Context) {
+        self.library.update();
+        let Some(rulebook) = self.library.rulebook.clone() else { return };
+        let old = std::mem::replace(&mut self.rulebook, Arc::clone(&rulebook));
+        // Which policy a result belongs to, and whether it is stale, depends on the policies.
+        let again = !Arc::ptr_eq(&old, &rulebook) && rulebook.differences(&old).next().is_some();
+        let (mut changed, mut caught_up) = (Vec::new(), true);
+        for (watch, feed) in &self.reports {
+            if again {
+                feed.mark(watch.list().iter().map(|object| object.key()));
+            }
+            let (loading, kind) = (watch.is_loading(), Subject::new(watch.kind(), &Key::new("", "")).kind);
+            for key in feed.take_up_to(BATCH) {
+                let read = watch.get(&key).map(|object| report::read(&object, &rulebook, &self.library.discovery));
+                let results = read.and_then(|read| read.inspect_err(|error| context.error(error)).ok());
+                let (results, report) = (results.unwrap_or_default(), Subject { key, kind: Arc::clone(&kind) });
+                let before = self.subjects.remove(&report).unwrap_or_default();
+                for subject in before.iter().filter(|subject| !results.contains_key(subject)) {
+                    pen.write(|state| state.ledger.set_reported(subject, &report, None));
+                    changed.push(subject.key.clone());
+                }
+                if !results.is_empty() {
+                    self.subjects.insert(report.clone(), results.keys().cloned().collect());
+                }
+                for (subject, rulings) in results {
+                    let rulings = self.pool.revise(&[], None, rulings);
+                    pen.write(|state| state.ledger.set_reported(&subject, &report, Some(rulings)));
+                    changed.push(subject.key);
+                }
+                context.worked(1);
+            }
+            caught_up &= !loading && feed.is_empty();
+        }
+        self.loaded |= caught_up;
+        let gaps = self.library.gaps().chain(self.reports.iter().filter_map(|(watch, _)| Gap::of(watch))).collect();
+        let freshness = if self.loaded { Freshness::Live } else { Freshness::Loading };
+        pen.post(Status { freshness, gaps, progress: None }, Some(&rulebook), &changed);
+    }
+}
+
+impl Runnable for Reader {
+    fn run(&self, context: Context) -> BoxFuture<'_, Result<(), BoxError>> {
+        async move { context.token().run_until_cancelled(self.work(&context)).await.unwrap_or(Ok(())) }.boxed()
+    }
+}

@@ -1,0 +1,161 @@
+//! Answers policies' look-ups from the watches.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use super::world::{Source, World};
+use super::{Subject, secrets};
+use crate::cluster::{Discovery, Error, Freshness, Key, Object, ResourceType, kinds};
+use crate::policy::{Collection, Lookup, LookupError, Resource, global_context};
+
+type Answer = Result<Vec<Arc<Value>>, LookupError>;
+
+/// One sitting of look-ups, in which an object is parsed, or a Secret fetched, once. Nothing is kept after it.
+///
+/// Fetching a Secret blocks, so use it off the async workers.
+pub(crate) struct Reading<'a> {
+    world: &'a World,
+    discovery: Arc<Discovery>,
+    answers: Mutex<HashMap<(ResourceType, Key), Answer>>,
+}
+
+/// The look-ups for one object.
+pub(crate) struct Reads<'a> {
+    reading: &'a Reading<'a>,
+    /// Who is evaluated again when something that was read changes.
+    reader: Option<&'a Subject>,
+    early: AtomicBool,
+    secret: AtomicBool,
+}
+
+impl World {
+    pub(crate) fn reading(&self) -> Reading<'_> {
+        let discovery = self.setting.cluster.discoveries().borrow().clone().unwrap_or_default();
+        Reading { world: self, discovery, answers: Mutex::default() }
+    }
+}
+
+impl<'a> Reading<'a> {
+    pub(crate) fn reads(&'a self, reader: Option<&'a Subject>) -> Reads<'a> {
+        Reads { reading: self, reader, early: false.into(), secret: false.into() }
+    }
+}
+
+impl From<&ResourceType> for Resource {
+    fn from(resource: &ResourceType) -> Self {
+        let kind = resource.kind();
+        let [group, version, name, plural] =
+            [kind.group(), resource.version(), kind.name(), kind.plural()].map(str::to_owned);
+        Self { group, version, kind: name, plural, namespaced: kind.is_namespaced() }
+    }
+}
+
+impl Reads<'_> {
+    /// Whether a watch was still loading, so that asking again soon gives a better answer.
+    pub(crate) fn came_early(&self) -> bool {
+        self.early.load(Relaxed)
+    }
+
+    /// Whether a Secret's values were read since this was last asked.
+    pub(crate) fn take_secret(&self) -> bool {
+        self.secret.swap(false, Relaxed)
+    }
+
+    pub(super) fn discovery(&self) -> &Discovery {
+        &self.reading.discovery
+    }
+
+    fn source(&self, resource: &ResourceType, key: &Key) -> Result<Arc<Source>, LookupError> {
+        let source = self.reading.world.source(resource, key);
+        let (watch, namespace) = (&source.watch, key.namespace());
+        self.reader.inspect(|reader| source.note(key, reader));
+        let (loading, freshness) = (watch.is_loading(), watch.freshness());
+        let last_seen = matches!(freshness, Freshness::Stale(_)) && watch.get(key).is_some();
+        if watch.is_complete_in(namespace) || last_seen {
+            return Ok(source);
+        }
+        self.early.fetch_or(loading, Relaxed);
+        Err(LookupError::Unavailable(format!("{} cannot be read: {freshness}", watch.kind())))
+    }
+
+    /// An object as the store has it, so a Secret without its values.
+    pub(super) fn stored(&self, resource: &ResourceType, key: &Key) -> Result<Option<Arc<Object>>, LookupError> {
+        Ok(self.source(resource, key)?.watch.get(key))
+    }
+
+    /// One object, or a list if the name is empty.
+    pub(super) fn read(&self, resource: &ResourceType, key: &Key) -> Answer {
+        let Reading { world, answers, .. } = self.reading;
+        let is_secret = *resource.kind() == kinds::SECRET;
+        if is_secret && !world.setting.secrets {
+            return Err(LookupError::Unavailable(secrets::NOT_ALLOWED.into()));
+        }
+        let source = self.source(resource, key)?;
+        self.secret.fetch_or(is_secret, Relaxed);
+        let question = (resource.clone(), key.clone());
+        if let Some(known) = answers.lock().get(&question) {
+            return known.clone();
+        }
+        let stored = match key.name() {
+            "" => source.watch.list_in(key.namespace()),
+            _ => Vec::from_iter(source.watch.get(key)),
+        };
+        let whole = |object: &Arc<Object>| match is_secret {
+            true => world.runtime.block_on(world.setting.cluster.get(resource, object.key())).transpose(),
+            false => Some(object.parse()),
+        };
+        let values: Result<_, Error> = stored.iter().filter_map(whole).map(|value| value.map(Arc::new)).collect();
+        let answer = values.map_err(|error| LookupError::Unavailable(error.to_string()));
+        answers.lock().insert(question, answer.clone());
+        answer
+    }
+
+    fn read_in(&self, collection: Collection<'_>, name: &str) -> Answer {
+        let Collection { api_version, plural, namespace } = collection;
+        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        let served = self.discovery().all().iter().find(|served| {
+            let resource = served.resource();
+            (resource.kind().plural(), resource.kind().group(), resource.version()) == (plural, group, version)
+        });
+        match served {
+            Some(served) if served.supports("list") => {
+                let namespace = namespace.filter(|_| served.resource().kind().is_namespaced());
+                self.read(served.resource(), &Key::new(namespace.unwrap_or_default(), name))
+            }
+            None if !self.discovery().broken_groups().iter().any(|broken| broken == group) => {
+                Err(LookupError::Failed(format!("the cluster serves no {plural} in {api_version}")))
+            }
+            _ => Err(LookupError::Unavailable(format!("{plural} in {api_version} cannot be listed"))),
+        }
+    }
+}
+
+impl Lookup for Reads<'_> {
+    fn get(&self, collection: Collection<'_>, name: &str) -> Result<Option<Arc<Value>>, LookupError> {
+        if name.is_empty() { Ok(None) } else { Ok(self.read_in(collection, name)?.pop()) }
+    }
+
+    fn list(&self, collection: Collection<'_>) -> Answer {
+        self.read_in(collection, "")
+    }
+
+    fn resource(&self, api_version: &str, kind: &str) -> Option<Resource> {
+        let served = match api_version {
+            "" => self.discovery().find(kind),
+            _ => self.discovery().of_object(api_version, kind),
+        };
+        served.map(|served| served.resource().into())
+    }
+
+    fn global(&self, entry: &str, projection: &str) -> Result<Arc<Value>, LookupError> {
+        let missing = || LookupError::Failed(format!("the GlobalContextEntry {entry} does not exist"));
+        let served = self.discovery().find("globalcontextentries.kyverno.io").filter(|_| !entry.is_empty());
+        let found = served.map(|served| self.read(served.resource(), &Key::new("", entry))).transpose()?;
+        let found = found.and_then(|mut found| found.pop()).ok_or_else(missing)?;
+        global_context(&found, projection, self).map(Arc::new)
+    }
+}

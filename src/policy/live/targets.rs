@@ -1,0 +1,59 @@
+//! Which kinds the policies ask to have watched.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::{Rulebook, Subject, report};
+use crate::cluster::{Discovery, ResourceType};
+use crate::policy::{Phase, Policy, Resource};
+
+/// A kind that some policy matches.
+pub(super) struct Target {
+    pub kind: Arc<str>,
+    /// The versions that it is judged in. The first is watched, and the others are looked up.
+    pub versions: Vec<Version>,
+}
+
+pub(super) struct Version {
+    pub served: ResourceType,
+    pub resource: Resource,
+    /// Each policy is in the most preferred version that it matches, and in no other.
+    pub policies: Vec<Arc<Policy>>,
+}
+
+/// By [`Subject::kind`]. Events and reports are left out, since judging them would make more of them.
+pub(super) fn of(rulebook: &Rulebook, discovery: &Discovery, phases: &[Phase]) -> BTreeMap<Arc<str>, Target> {
+    let mut targets = BTreeMap::<_, Target>::new();
+    for served in discovery.all().iter().take_while(|_| !rulebook.set.policies().is_empty()) {
+        let (kind, resource) = (served.resource().kind(), Resource::from(served.resource()));
+        let is_event = kind.name() == "Event" && matches!(kind.group(), "" | "events.k8s.io");
+        if !served.supports("watch") || is_event || report::KINDS.contains(kind) || kind.group() == "reports.kyverno.io"
+        {
+            continue;
+        }
+        let name = Subject::kind_of(kind.group(), kind.name());
+        let matches = |policy: &&Arc<Policy>| {
+            let works =
+                |phase: &Phase| (policy.background || *phase != Phase::Validate) && policy.may_match(&resource, *phase);
+            (kind.is_namespaced() || policy.id.namespace.is_empty())
+                && phases.iter().any(works)
+                && !targets.get(&name).is_some_and(|target| target.has(policy))
+        };
+        let policies: Vec<_> = rulebook.set.policies().iter().filter(matches).cloned().collect();
+        if !policies.is_empty() {
+            let target = targets.entry(Arc::clone(&name)).or_insert(Target { kind: name, versions: Vec::new() });
+            target.versions.push(Version { served: served.resource().clone(), resource, policies });
+        }
+    }
+    targets
+}
+
+impl Target {
+    pub(super) fn has(&self, policy: &Policy) -> bool {
+        self.versions.iter().flat_map(|version| &version.policies).any(|known| known.id == policy.id)
+    }
+
+    pub(super) fn watched(&self) -> Option<&ResourceType> {
+        self.versions.first().map(|version| &version.served)
+    }
+}

@@ -1,0 +1,89 @@
+//! One policy's row.
+
+use std::sync::Arc;
+
+use super::by_key::Choice;
+use super::findings::{self, MALFORMED, MORE};
+use super::tally;
+use crate::findings::{Finding, Health, Severity};
+use crate::policy::live::{Group, Home, Known, Ledger, PolicyName, Tally};
+use crate::policy::{Phase, Role};
+use crate::view::text::count;
+use crate::view::{Link, Row, RowId};
+
+/// A row is made again whenever one of its results changes, so it cannot list them all.
+const MOST_FINDINGS: usize = 100;
+
+pub(super) fn id(name: &PolicyName) -> RowId {
+    RowId { key: name.key.clone(), source: 0, part: Some(Arc::clone(&name.kind)) }
+}
+
+/// `scanned` says whether the lack of results means that the policy matches nothing.
+pub(super) fn row(name: &PolicyName, known: Option<&Known>, ledger: &Ledger, scanned: bool) -> Row {
+    let group = ledger.by_policy.get(name);
+    let tally = group.map(|group| group.tally).unwrap_or_default();
+    let (health, remark) = remark(known, &tally, scanned);
+    let [bar, fail, pass, origin, rest] = tally::cells(&tally);
+    let note = Vec::from_iter([rest.as_str(), remark].into_iter().filter(|text| !text.is_empty())).join("; ");
+    let cells = [name.key.namespace(), name.key.name(), &name.kind, &bar, &fail, &pass, &origin, &note];
+    let fault = known.and_then(fault);
+    let all = fault.iter().cloned().chain(group.into_iter().flat_map(|group| listed(name, group, ledger)));
+    let mut row = Row::new(id(name), health.max(tally::health(&tally)), cells).with_findings(all.collect());
+    row = row.because(if tally.counted() == 0 { note } else { tally::sentence(&tally) });
+    row.kind = Some(Arc::clone(&name.kind));
+    if let Some(Known { home: Home::Cluster(object), .. }) = known {
+        row.object = Some(Arc::clone(object));
+    }
+    match (fault.and_then(|fault| fault.path), &row.object) {
+        (Some(path), Some(object)) => {
+            let link = Link::Yaml(object.resource().kind().clone(), name.key.clone(), path);
+            row.leading_to(link)
+        }
+        _ if group.is_some() => row.leading_to(Choice::Policy(name.clone()).link(format!("Results of {}", name.key))),
+        _ => row,
+    }
+}
+
+/// What the numbers do not say.
+fn remark(known: Option<&Known>, tally: &Tally, scanned: bool) -> (Health, &'static str) {
+    let Some(Known { compiled, home, .. }) = known else { return (Health::Unrated, "known only from reports") };
+    let Ok(policy) = compiled else { return (Health::Failing, "malformed") };
+    let has = |wanted: &[Phase]| policy.rules().iter().any(|(_, phase)| wanted.contains(phase));
+    match () {
+        () if tally.counted() > 0 => (Health::Ok, if let Home::File(_) = home { "from a file" } else { "" }),
+        () if policy.id.role() == Some(Role::Unsupported) => {
+            (Health::Unknown, "not evaluated: our engine skips this kind")
+        }
+        () if !has(&[Phase::Validate]) && has(&[Phase::Generate, Phase::MutateExisting]) => {
+            (Health::Unrated, "validates nothing; policy-generate runs it")
+        }
+        () if !has(&[Phase::Validate]) => (Health::Unrated, "validates nothing; it mutates at admission"),
+        () if !policy.background => (Health::Unrated, "not evaluated: it is for admission only"),
+        () if scanned => (Health::Ok, "matches no object"),
+        () => (Health::Unknown, "not evaluated"),
+    }
+}
+
+pub(super) fn fault(known: &Known) -> Option<Finding> {
+    let fault = known.compiled.as_ref().err()?;
+    let cause = if fault.path.segments().is_empty() { fault.cause.clone() } else { fault.to_string() };
+    Some(match &known.home {
+        Home::Cluster(_) => MALFORMED.finding(Severity::Failing, cause).at(fault.path.clone()),
+        Home::File(place) => MALFORMED.finding(Severity::Failing, format!("{place}: {cause}")),
+    })
+}
+
+fn listed(name: &PolicyName, group: &Group, ledger: &Ledger) -> Vec<Finding> {
+    let entries = group.notable.iter().flat_map(|key| ledger.at(key));
+    let all = entries.flat_map(|entry| {
+        let own = entry.standings().into_iter().filter(|standing| standing.ruling.policy == *name);
+        own.filter_map(|standing| match standing.ruling.rule.as_str() {
+            "" => findings::finding(standing.ruling, &entry.subject.to_string()),
+            rule => findings::finding(standing.ruling, &format!("{} ({rule})", entry.subject)),
+        })
+    });
+    let mut listed: Vec<_> = all.take(MOST_FINDINGS).collect();
+    let more = group.tally.notable().saturating_sub(listed.len());
+    listed.extend((more > 0).then(|| MORE.finding(Severity::Info, format!("{} more are not listed", count(more)))));
+    listed
+}
