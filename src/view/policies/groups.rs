@@ -10,7 +10,7 @@ use crate::cluster::{Freshness, Key};
 use crate::policy::live::{PolicyName, Rulebook, Side};
 use crate::view::{Change, Column, Input, Line, Model, Role, Row, RowId, Sources};
 
-pub(super) const BAR: Column = Column::new("RESULTS", Role::State);
+pub(super) const BAR: Column = Column::new("RESULTS", Role::Text);
 pub(super) const FAIL: Column = Column::new("FAIL", Role::Number);
 pub(super) const PASS: Column = Column::new("PASS", Role::Number);
 pub(super) const FROM: Column = Column::new("FROM", Role::Extra);
