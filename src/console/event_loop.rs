@@ -18,6 +18,7 @@ use super::{Console, chrome};
 
 /// Data draws at once after a quiet spell, and then at most this often. A key always draws at once.
 const FRAME: Duration = Duration::from_millis(40);
+const LONGEST_BURST: usize = 256;
 /// How long quitting waits for the answer to a write that is under way.
 const LAST_WRITES: Duration = Duration::from_secs(10);
 
@@ -94,7 +95,7 @@ async fn interact(
     signals: &mut Signals,
     typed: &mut VecDeque<Event>,
 ) -> io::Result<Request> {
-    let mut events = EventStream::new().ready_chunks(1024);
+    let mut events = EventStream::new();
     let mut seconds = interval(Duration::from_secs(1));
     seconds.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let (mut epoch, mut runnables) = (console.epoch, console.cluster().runner().changes());
@@ -133,8 +134,8 @@ async fn interact(
         tokio::select! {
             biased;
             number = signals.next() => return Ok(if number == Number::SIGTSTP { Request::Suspend } else { Request::Quit }),
-            burst = events.next() => match burst.map(|burst| burst.into_iter().collect::<io::Result<Vec<_>>>()) {
-                Some(burst) => typed.extend(burst?),
+            event = events.next() => match event {
+                Some(event) => take_burst(event?, typed)?,
                 None => return Ok(Request::Quit),
             },
             Some(message) = console.inbox.recv() => {
@@ -159,4 +160,13 @@ async fn interact(
             () = sleep_until(next_frame), if dirty || stack_is_behind => {}
         }
     }
+}
+
+/// The stream hands over one event a wake-up, so what has arrived with it is read directly.
+fn take_burst(first: Event, typed: &mut VecDeque<Event>) -> io::Result<()> {
+    typed.push_back(first);
+    while typed.len() < LONGEST_BURST && crossterm::event::poll(Duration::from_micros(50))? {
+        typed.push_back(crossterm::event::read()?);
+    }
+    Ok(())
 }

@@ -34,9 +34,8 @@ impl Objects {
         Self { member: Some(Arc::clone(&member)), ..Self::of_hub(&member.sources) }
     }
 
-    /// Returns whether anything changed.
-    pub(super) fn catch_up(&mut self) -> bool {
-        self.watches.values_mut().fold(false, |any, (followed, _)| followed.changed() | any)
+    pub(super) fn catch_up(&mut self) {
+        self.watches.values_mut().for_each(|(followed, _)| _ = followed.changed());
     }
 
     fn watch(&mut self, kind: &Kind, namespace: &str) -> Option<&(Followed, Index)> {

@@ -13,26 +13,30 @@ pub(super) struct Rows {
     stock: Stock,
     /// The rows whose explanation lies in other objects.
     blocked: HashSet<RowId>,
-    fleet_states: Vec<Freshness>,
+    /// How fresh each store was. A change can turn "not checked" into "does not exist".
+    states: Vec<Freshness>,
 }
 
 impl Rows {
     pub(super) fn new(sources: &Sources) -> Self {
-        Self { stock: Stock::new(sources, &sources.scope), blocked: HashSet::new(), fleet_states: Vec::new() }
+        Self { stock: Stock::new(sources, &sources.scope), blocked: HashSet::new(), states: Vec::new() }
     }
 
-    /// A Fleet or a cluster concerns the Applications of its namespace.
-    fn follow_fleets(&mut self) {
+    /// A Fleet or a cluster concerns the Applications of its namespace. Returns whether any store's state changed.
+    fn follow_fleets(&mut self) -> bool {
         let changes = self.stock.fleet_changes.iter_mut().flat_map(Followed::changes);
         let mut namespaces: BTreeSet<_> = changes.map(|(key, _)| key.namespace().to_owned()).collect();
-        let states: Vec<_> = self.stock.fleet_changes.iter().map(|one| one.watch.freshness()).collect();
-        if states != self.fleet_states {
-            (self.fleet_states, namespaces) = (states, BTreeSet::from([String::new()]));
+        let stores = self.stock.fleet_changes.iter().chain(&self.stock.families);
+        let states: Vec<_> = stores.map(|one| one.watch.freshness()).collect();
+        let differs = states != self.states;
+        if differs {
+            (self.states, namespaces) = (states, BTreeSet::from([String::new()]));
         }
         let Followed { watch, feed, .. } = &self.stock.families[Family::Kurator as usize];
         for namespace in namespaces {
             feed.mark(watch.list_in(&namespace).iter().map(|object| object.key()));
         }
+        differs
     }
 
     fn change(&mut self, id: RowId, object: Option<Arc<Object>>) -> Change {
@@ -87,14 +91,14 @@ impl Model for Rows {
     }
 
     fn update(&mut self, changes: &mut Vec<Change>) {
-        self.follow_fleets();
+        let states_changed = self.follow_fleets();
         let mut changed = Vec::new();
         for (source, followed) in (0..).zip(&mut self.stock.families) {
             changed.extend(
                 followed.changes().into_iter().map(|(key, object)| (RowId { key, source, part: None }, object)),
             );
         }
-        if !changed.is_empty() {
+        if states_changed || !changed.is_empty() {
             let blocked = self
                 .blocked
                 .iter()

@@ -38,9 +38,9 @@ impl Stock {
         Self::new(sources, if sources.scope.covers(key.namespace()) { &sources.scope } else { &own })
     }
 
-    /// Returns whether anything changed.
-    pub(super) fn catch_up(&mut self) -> bool {
-        self.families.iter_mut().chain(&mut self.fleet_changes).fold(false, |any, one| one.changed() | any)
+    /// For a page, which reads the stores rather than their changes.
+    pub(super) fn catch_up(&mut self) {
+        self.families.iter_mut().chain(&mut self.fleet_changes).for_each(|one| _ = one.changed());
     }
 
     pub(super) fn lookup(&self, family: Family, key: &Key) -> Lookup {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::app::{App, Family, Unit};
 use super::blockers::{absence, dependency};
@@ -18,8 +18,6 @@ use crate::view::{Fetch, Line, Page, Sheet, Sources, Tone};
 const MOST_WARNINGS: usize = 3;
 /// Applications that deliver Applications can multiply a tree beyond any use.
 const MOST_NODES: usize = 5000;
-/// Under constant change it is built no more often than this, and without any change this often for its ages.
-const PACE: (Duration, Duration) = (Duration::from_millis(250), Duration::from_millis(900));
 
 pub(crate) struct Tree {
     sources: Sources,
@@ -33,8 +31,8 @@ pub(crate) struct Tree {
     /// The Applications above the node that is being built.
     path: Vec<(Family, Key)>,
     nodes: usize,
-    built: Option<Instant>,
-    behind: bool,
+    /// A large tree is built less often, so that it never takes more than a tenth of the time.
+    next_build: Instant,
 }
 
 enum Reach {
@@ -81,8 +79,7 @@ impl Tree {
             releases: HashMap::new(),
             path: Vec::new(),
             nodes: 0,
-            built: None,
-            behind: false,
+            next_build: Instant::now(),
         }
     }
 
@@ -217,14 +214,18 @@ impl Tree {
 
 impl Sheet for Tree {
     fn refresh(&mut self) -> Option<Page> {
-        self.behind |= self.stock.catch_up() | self.hub.catch_up();
-        for reach in self.members.values_mut() {
-            self.behind |= if let Reach::Connected(objects) = reach { objects.catch_up() } else { true };
-        }
-        if self.built.is_some_and(|built| built.elapsed() < if self.behind { PACE.0 } else { PACE.1 }) {
+        let began = Instant::now();
+        if began < self.next_build {
             return None;
         }
-        (self.built, self.behind, self.nodes) = (Some(Instant::now()), false, 0);
+        self.stock.catch_up();
+        self.hub.catch_up();
+        for reach in self.members.values_mut() {
+            if let Reach::Connected(objects) = reach {
+                objects.catch_up();
+            }
+        }
+        self.nodes = 0;
         let mut page = Page::titled(format_args!("{} · tree", self.key));
         page.caveat = crate::view::details::caveat(&self.stock.families[self.family as usize], &self.key);
         if let Lookup::Found(root) = self.stock.lookup(self.family, &self.key) {
@@ -233,6 +234,7 @@ impl Sheet for Tree {
         if self.nodes >= MOST_NODES {
             page.caveat = Some(format!("only the first {MOST_NODES} objects are followed further down"));
         }
+        self.next_build = began + began.elapsed() * 10;
         Some(page)
     }
 }

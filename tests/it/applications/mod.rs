@@ -1,1 +1,5 @@
-//! Tests of applications.
+//! The Applications view, and logs.
+
+mod kubelet;
+mod logs;
+mod view;
