@@ -86,6 +86,17 @@ fn trample(read_only: bool, count: usize) {
         terminal.send([&"\x1b\x1b".repeat(8), "6", keys::HOME].concat());
         terminal.text().contains("╭ Runners")
     });
+    // One attempt that is no accident shows that the audit log would see a write.
+    server.apply(&config_map("kube-public", "bait", "x").to_string());
+    terminal.send(":ns kube-public\r:cm\r");
+    terminal.wait_for("bait");
+    terminal.send(keys::ctrl('d'));
+    if read_only {
+        terminal.wait_for("is read-only here");
+    } else {
+        terminal.send(keys::ENTER);
+        terminal.wait_for("deleted ConfigMap");
+    }
     terminal.send("\x1b[24~");
     assert!(terminal.wait_exit().success(), "{}", terminal.text());
     assert!(!String::from_utf8_lossy(&terminal.raw()).contains("panicked"));
