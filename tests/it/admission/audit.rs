@@ -1,0 +1,93 @@
+//! `webhook-audit` on a real cluster.
+
+use std::path::Path;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde_json::{Value, json};
+
+use super::{apply_all, configuration, rows, short, webhook};
+use crate::support::{Home, TestCluster};
+
+/// A webhook that calls a Service in `gate`. Its kind is not served, so it is never called.
+pub fn calling(name: &str, service: &str, changes: Value) -> Value {
+    let authority = rcgen::generate_simple_self_signed([]).expect("a certificate").cert.pem();
+    let client =
+        json!({"service": {"namespace": "gate", "name": service}, "caBundle": BASE64_STANDARD.encode(authority)});
+    webhook(name, client, "unserved.test.example", changes)
+}
+
+/// A Service in `gate` on port 443, and its one endpoint.
+pub fn backend(name: &str, ready: bool) -> [Value; 2] {
+    let metadata = json!({"name": name, "namespace": "gate", "labels": {"kubernetes.io/service-name": name}});
+    let spec = json!({"selector": {"app": name}, "ports": [{"name": "https", "port": 443}]});
+    let slice = json!({
+        "apiVersion": "discovery.k8s.io/v1", "kind": "EndpointSlice", "metadata": metadata, "addressType": "IPv4",
+        "ports": [{"name": "https", "port": 8443}], "endpoints": [{"addresses": ["192.0.2.1"], "conditions": {"ready": ready}}],
+    });
+    [json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": spec}), slice]
+}
+
+/// Each row as its webhook, health and codes. The namespace in view is `default`.
+fn audited(kubeconfig: &Path) -> Vec<String> {
+    let listed = rows(Home::new().launch(&["get", "webhooks", "-o", "json"]).kubeconfig(kubeconfig).run());
+    let describe = |row: &Value| {
+        let codes = row["findings"].as_array().into_iter().flatten().map(|finding| short(&finding["code"]));
+        Vec::from_iter([short(&row["columns"]["WEBHOOK"]), short(&row["health"])].into_iter().chain(codes)).join(" ")
+    };
+    listed.iter().map(describe).collect()
+}
+
+#[test]
+fn each_fault_has_its_code_and_what_is_forbidden_is_not_checked() {
+    let cluster = TestCluster::bare();
+    cluster.kubectl(&["create", "namespace", "gate"]);
+    cluster.kubectl(&["create", "service", "externalname", "outside", "--external-name=localhost", "-n", "gate"]);
+    cluster.kubectl(&["run", "up", "--image=none", "--labels=app=up,guarded=no", "-n", "gate"]);
+    apply_all(&cluster, &[backend("up", true), backend("down", false)].concat());
+    let on_pods = |skipped: &str| {
+        let rule = json!({"operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]});
+        let not = |key, value| json!({"matchExpressions": [{"key": key, "operator": "NotIn", "values": [value]}]});
+        let namespaces = not("kubernetes.io/metadata.name", "kube-system");
+        json!({"rules": [rule], "namespaceSelector": namespaces, "objectSelector": not("guarded", skipped)})
+    };
+    let validating = [
+        calling("well", "up", json!({})),
+        calling("external", "outside", json!({})),
+        calling("gone", "a,b=c", json!({})),
+        calling("port", "up", json!({"clientConfig": {"service": {"port": 8443}}})),
+        calling("closed", "down", json!({})),
+        calling("open", "down", json!({"failurePolicy": "Ignore"})),
+    ];
+    apply_all(
+        &cluster,
+        &[
+            configuration("Validating", "a", &validating),
+            configuration("Mutating", "z", &[calling("garbled", "up", json!({"clientConfig": {"caBundle": "Cg=="}}))]),
+            configuration(
+                "Mutating",
+                "y",
+                &[calling("selfish", "up", on_pods("never")), calling("careful", "up", on_pods("no"))],
+            ),
+        ],
+    );
+    let expected = [
+        "selfish warning webhook-intercepts-own-pods",
+        "careful ok",
+        "garbled failing webhook-ca-unreadable",
+        "well ok",
+        "external ok",
+        "gone failing webhook-service-missing",
+        "port failing webhook-port-missing",
+        "closed failing webhook-no-endpoints",
+        "open warning webhook-no-endpoints",
+    ];
+    assert_eq!(audited(cluster.kubeconfig()), expected);
+
+    let user = cluster.user("guest");
+    let kinds =
+        ["mutating", "validating"].map(|phase| format!("{phase}webhookconfigurations.admissionregistration.k8s.io"));
+    cluster.grant(&user, None, &["list", "watch"], &[&kinds[0], &kinds[1]]);
+    let unread = audited(user.kubeconfig());
+    assert!(unread[3..].iter().all(|row| row.ends_with(" unknown webhook-not-checked")), "{unread:?}");
+}
