@@ -148,7 +148,8 @@ impl Request {
             json!({"group": group, "version": version, "kind": kind})
         };
         let plural = self.resource.kind().plural();
-        let resource = |at: &GroupVersion| json!({"group": at.group, "version": at.version, "resource": plural});
+        // A webhook's own request names the converted resource, but its conditions see only the kind converted.
+        let resource = json!({"group": own.group, "version": own.version, "resource": plural});
         let options = match self.operation {
             Operation::Create => Some("CreateOptions"),
             Operation::Update => Some("UpdateOptions"),
@@ -156,8 +157,8 @@ impl Request {
             Operation::Connect => None,
         };
         let mut attributes = json!({
-            "uid": "", "kind": kind(seen_as), "resource": resource(seen_as), "requestKind": kind(&own),
-            "requestResource": resource(&own), "operation": self.operation.as_str(), "userInfo": self.user,
+            "uid": "", "kind": kind(seen_as), "resource": resource, "requestKind": kind(&own),
+            "requestResource": resource, "operation": self.operation.as_str(), "userInfo": self.user,
             "dryRun": false, "options": options.map(|kind| json!({"apiVersion": "meta.k8s.io/v1", "kind": kind})),
         });
         let namespace = if self.is_of_a_namespace() { self.key.name() } else { self.key.namespace() };

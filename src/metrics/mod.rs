@@ -10,7 +10,11 @@
 //! ```
 
 mod collector;
+mod exposition;
+mod history;
 
 pub use collector::{Collector, encode};
+pub(crate) use exposition::{Buckets, Exposition, Reading, SeriesId};
+pub(crate) use history::{Histories, History, POINTS, QUANTILES, Series, Track};
 /// The crate whose counters, gauges, histograms and families a [`Collector`] holds.
 pub use prometheus_client;

@@ -1,8 +1,14 @@
-//! The Metrics view.
+//! The Metrics view: every series of this process and of each `scrape:` runnable, and their charts.
 
-use super::{Model, Sources, kind};
-use crate::cluster::kinds;
+mod chart;
+pub(super) mod figures;
+mod table;
+
+use super::{Model, Sources};
+
+/// The name of the runnable that reads the API server's metrics.
+pub(crate) const API_SERVER: &str = "scrape:apiserver";
 
 pub(super) fn model(sources: &Sources) -> Box<dyn Model> {
-    Box::new(kind::AnyKind::new(sources, &kinds::EVENT))
+    Box::new(table::Metrics::new(sources))
 }

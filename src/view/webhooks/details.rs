@@ -5,6 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde_json::Value;
 
+use super::traffic::Traffic;
 use crate::admission::audit::{self, Boards, Facts};
 use crate::admission::backend::{Backend, SERVICE};
 use crate::admission::certificate::Certificate;
@@ -19,13 +20,20 @@ pub(super) struct Explained {
     /// Only rings the console.
     _verdicts: Feed,
     lookups: Lookups,
+    traffic: Traffic,
 }
 
 impl Explained {
     pub(super) fn new(sources: &Sources, phase: Phase) -> Self {
         let boards = sources.shared::<Boards>();
         let _verdicts = boards.of(phase).feed_waking(Arc::clone(&sources.wake));
-        Self { phase, boards, _verdicts, lookups: Lookups::new(&sources.cluster, &sources.wake) }
+        Self {
+            phase,
+            boards,
+            _verdicts,
+            lookups: Lookups::new(&sources.cluster, &sources.wake),
+            traffic: Traffic::new(sources),
+        }
     }
 
     fn write_call(&mut self, webhook: &Webhook, page: &mut Page) {
@@ -92,6 +100,7 @@ impl Facet for Explained {
     fn write(&mut self, object: &Arc<Object>, value: &Value, page: &mut Page) {
         let (configuration, findings) =
             (Configuration::read(self.phase, value), self.boards.of(self.phase).get(object.key()));
+        self.traffic.update();
         if let Some(fault) = &configuration.fault {
             page.push(Line::marked(Health::Failing).and(Tone::Plain, fault));
         }
@@ -103,6 +112,7 @@ impl Facet for Explained {
                 Some(own) => page.findings(object, &own),
             }
             self.write_call(webhook, page);
+            self.traffic.write(self.phase, &webhook.name, page);
             write_criteria(webhook, page);
         }
     }

@@ -10,6 +10,7 @@ use crate::view::{Change, Emitted, Line, Row, RowId, Sources, Tone};
 pub(super) struct Initializers {
     manager: Arc<Manager>,
     shown: Option<Reading>,
+    blanks: usize,
     emitted: Emitted<()>,
 }
 
@@ -18,18 +19,22 @@ impl Initializers {
     pub(super) const RANKS: u32 = 1 << 24;
 
     pub(super) fn new(sources: &Sources) -> Self {
-        Self { manager: sources.shared(), shown: None, emitted: Emitted::default() }
+        Self { manager: sources.shared(), shown: None, blanks: 0, emitted: Emitted::default() }
     }
 
-    pub(super) fn update(&mut self, changes: &mut Vec<Change>) {
-        if std::mem::replace(&mut self.shown, self.manager.current()) == self.shown {
+    /// `blanks` is the number of cells between a name and its resources.
+    pub(super) fn update(&mut self, blanks: usize, changes: &mut Vec<Change>) {
+        let before =
+            (std::mem::replace(&mut self.shown, self.manager.current()), std::mem::replace(&mut self.blanks, blanks));
+        if before.0 == self.shown && before.1 == blanks {
             return;
         }
         let rows = self.shown.iter().flatten().flat_map(|all| all.iter()).zip(0..).map(|(initializer, rank)| {
             let (configuration, name) = (initializer.configuration.as_str(), initializer.name.as_str());
             let resources = Vec::from_iter(initializer.rules.iter().map(|rule| rule.resources.join(","))).join(",");
             let id = RowId { key: Key::new("", configuration), source: u8::MAX, part: Some(name.into()) };
-            let mut row = Row::new(id, Health::Unrated, ["initializer", configuration, name, "", "", &resources]);
+            let cells = ["initializer", configuration, name].into_iter().chain(std::iter::repeat_n("", blanks));
+            let mut row = Row::new(id, Health::Unrated, cells.chain([resources.as_str()]));
             (row.rank, row.kind) = (rank, Some("InitializerConfiguration".into()));
             row
         });

@@ -4,6 +4,7 @@ mod chain;
 mod details;
 mod initializers;
 mod table;
+mod traffic;
 
 pub(crate) use self::chain::{ChainSheet, write_chain};
 pub(crate) use self::details::WebhookSheet;

@@ -1,21 +1,26 @@
 //! One row per webhook, in the order in which the API server calls them.
 
 use std::collections::{HashMap, HashSet};
+use std::iter::repeat_n;
 use std::sync::Arc;
 
 use super::WebhookSheet;
 use super::initializers::Initializers;
+use super::traffic::Traffic;
 use crate::admission::audit::{self, Boards};
 use crate::admission::{Configuration, Manager, Phase, Webhook};
 use crate::cluster::{Feed, Freshness, Key, Object};
 use crate::findings::{Finding, Health};
 use crate::view::{Change, Column, Emitted, Input, Line, Link, Model, Role, Row, RowId, Sheet, Sources};
 
-pub(super) const COLUMNS: [Column; 9] = [
+/// Those of [`Traffic`] stand between these and [`DESCRIBING`], while there are any.
+const NAMING: [Column; 4] = [
     Column::new("PHASE", Role::Text),
-    Column::new("CONFIGURATION", Role::Text),
+    Column::new("CONFIGURATION", Role::Extra),
     Column::new("WEBHOOK", Role::Name),
     Column::new("FAILURE", Role::State),
+];
+const DESCRIBING: [Column; 5] = [
     Column::new("TIMEOUT", Role::Extra),
     Column::new("RESOURCES", Role::Extra),
     Column::new("TARGET", Role::Extra),
@@ -32,6 +37,7 @@ pub(super) struct Webhooks {
     ranks: HashMap<(Phase, Key), u32>,
     emitted: Emitted<(Phase, Key)>,
     initializers: Initializers,
+    traffic: Traffic,
 }
 
 impl Webhooks {
@@ -45,7 +51,13 @@ impl Webhooks {
             ranks: HashMap::new(),
             emitted: Emitted::default(),
             initializers: Initializers::new(sources),
+            traffic: Traffic::new(sources),
         }
+    }
+
+    /// The number of cells between a row's name and its resources.
+    fn blanks(&self) -> usize {
+        2 + if self.traffic.is_shown() { Traffic::COLUMNS.len() } else { 0 }
     }
 
     fn rows(&self, object: &Arc<Object>, configuration: &Configuration, first: u32) -> Vec<Row> {
@@ -62,7 +74,8 @@ impl Webhooks {
         };
         let (phase, name, age) = (configuration.phase.word(), &*configuration.name, Row::time(object.created()));
         if let Some(fault) = &configuration.fault {
-            let row = Row::new(id, Health::Failing, [phase, name, name, "", "", "", "", fault, &age]);
+            let cells = [phase, name, name].into_iter().chain(repeat_n("", self.blanks()));
+            let row = Row::new(id, Health::Failing, cells.chain(["", "", fault, &age]));
             return vec![finish(row.with_findings(findings.unwrap_or_default()).because(&**fault), first)];
         }
         let row = |(webhook, rank): (&Webhook, u32)| {
@@ -72,7 +85,9 @@ impl Webhooks {
             let problem = worst.map_or(unchecked, |finding| &finding.message);
             let (timeout, target) = (format!("{}s", webhook.timeout_seconds), webhook.target.to_string());
             let (policy, resources) = (webhook.on_failure.word(), resources(webhook));
-            let cells = [phase, name, &webhook.name, policy, &timeout, &resources, &target, problem, &age];
+            let traffic = self.traffic.cells(configuration.phase, &webhook.name);
+            let cells = [phase, name, &webhook.name, policy].into_iter().chain(traffic.iter().map(String::as_str));
+            let cells = cells.chain([&timeout, &resources, &target, problem, &age]);
             let row = Row::new(RowId { part: Some(webhook.name.as_str().into()), ..id.clone() }, health, cells);
             let (phase, key, name) = (configuration.phase, id.key.clone(), webhook.name.clone());
             let open =
@@ -92,16 +107,21 @@ fn resources(webhook: &Webhook) -> String {
 
 impl Model for Webhooks {
     fn columns(&self) -> Vec<Column> {
-        COLUMNS.into()
+        NAMING
+            .into_iter()
+            .chain(Traffic::COLUMNS.into_iter().filter(|_| self.traffic.is_shown()))
+            .chain(DESCRIBING)
+            .collect()
     }
 
     fn update(&mut self, changes: &mut Vec<Change>) {
-        self.initializers.update(changes);
+        let retallied = self.traffic.update();
+        self.initializers.update(self.blanks(), changes);
         // The state is read before the findings, so that "live" never comes ahead of them.
         let audit =
             Phase::ALL.map(|phase| self.boards.of(phase).freshness()).into_iter().max().unwrap_or(Freshness::Live);
         let mut changed = HashSet::new();
-        if std::mem::replace(&mut self.audit, audit) != self.audit {
+        if std::mem::replace(&mut self.audit, audit) != self.audit || retallied {
             changed.extend(self.ranks.keys().cloned());
         }
         for (manager, verdicts) in self.managers.iter_mut().zip(&self.verdicts) {
@@ -137,7 +157,7 @@ impl Model for Webhooks {
     }
 
     fn summary(&self) -> Vec<Line> {
-        self.initializers.summary().into_iter().collect()
+        self.initializers.summary().into_iter().chain(self.traffic.summary()).collect()
     }
 
     fn when_empty(&self) -> &'static str {

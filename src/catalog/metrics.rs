@@ -1,5 +1,0 @@
-//! The entries of `metrics`.
-
-use super::Entry;
-
-pub(super) const ENTRIES: &[Entry] = &[];

@@ -1,0 +1,161 @@
+//! One row per series.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::chart::{Chart, observed};
+use super::figures::{bars, number};
+use crate::cluster::Key;
+use crate::findings::Health;
+use crate::metrics::{self, Exposition, Histories, History, Reading, Series, SeriesId, Track};
+use crate::runner::Runnable;
+use crate::view::text::count;
+use crate::view::{Change, Column, Emitted, Input, Line, Link, Model, Page, Role, Row, RowId, Sheet, Sources, Tone};
+
+const THIS_PROCESS: &str = "this process";
+const OWN_INTERVAL: Duration = Duration::from_secs(2);
+const SPARKLINE: usize = 12;
+/// Rows per source and turn of the console's loop.
+const BATCH: usize = 400;
+
+pub(super) struct Metrics {
+    sources: Sources,
+    histories: Arc<Histories>,
+    own: Arc<Mutex<History>>,
+    shown: BTreeMap<Arc<str>, Shown>,
+    unreadable: Emitted<Arc<str>>,
+}
+
+#[derive(Default)]
+struct Shown {
+    /// The reading that the rows are of.
+    tried: Option<Instant>,
+    rows: BTreeSet<Arc<SeriesId>>,
+    /// The series whose rows are behind that reading.
+    due: BTreeSet<Arc<SeriesId>>,
+    summary: Line,
+}
+
+impl Metrics {
+    pub(super) fn new(sources: &Sources) -> Self {
+        let (histories, new) = (sources.shared::<Histories>(), || Arc::new(Mutex::new(History::new(OWN_INTERVAL))));
+        let own = Arc::clone(histories.0.lock().entry(THIS_PROCESS.into()).or_insert_with(new));
+        Self { sources: sources.clone(), histories, own, shown: BTreeMap::new(), unreadable: Emitted::default() }
+    }
+
+    /// This process is read only while the view is open. The loop's own beat may come a little early.
+    fn read_own(&self) {
+        let mut own = self.own.lock();
+        if own.tried.is_none_or(|tried| tried.elapsed() > OWN_INTERVAL.mul_f32(0.95)) {
+            let text = metrics::encode(&self.sources.cluster.runner().collectors());
+            own.record(Exposition::parse(&text), Instant::now());
+        }
+    }
+}
+
+impl Model for Metrics {
+    fn columns(&self) -> Vec<Column> {
+        vec![
+            Column::new("SOURCE", Role::Extra),
+            Column::new("METRIC", Role::Name),
+            Column::new("LABELS", Role::Text),
+            Column::new("VALUE", Role::Number),
+            Column::new("RATE", Role::Number),
+            Column::new("TREND", Role::State),
+            Column::new("P50", Role::Extra),
+            Column::new("P99", Role::Number),
+            Column::new("P99 TREND", Role::Extra),
+        ]
+    }
+
+    fn update(&mut self, changes: &mut Vec<Change>) {
+        self.read_own();
+        let histories = self.histories.0.lock().clone();
+        for (source, gone) in self.shown.extract_if(.., |source, _| !histories.contains_key(source)) {
+            changes.extend(gone.rows.iter().map(|id| Change::Remove(row_id(&source, id))));
+            self.unreadable.replace(source, Vec::new(), changes);
+        }
+        for (source, history) in &histories {
+            // A scrape that is being recorded rings when it is done.
+            let Some(history) = history.try_lock() else { continue };
+            let shown = self.shown.entry(Arc::clone(source)).or_default();
+            if std::mem::replace(&mut shown.tried, history.tried) != history.tried {
+                shown.due = history.series.keys().chain(&shown.rows).cloned().collect();
+                let lines = history.unreadable.iter().map(|line| unreadable_row(source, line));
+                self.unreadable.replace(Arc::clone(source), lines.collect(), changes);
+            }
+            shown.summary = summary(source, &history);
+            for id in std::iter::from_fn(|| shown.due.pop_first()).take(BATCH) {
+                match history.series.get(&id) {
+                    Some(series) => {
+                        changes.push(Change::Put(row(source, &id, series, history.trouble.as_deref())));
+                        shown.rows.insert(id);
+                    }
+                    None => changes.extend(shown.rows.take(&id).map(|id| Change::Remove(row_id(source, &id)))),
+                }
+            }
+            if !shown.due.is_empty() {
+                self.sources.wake.notify_one();
+            }
+        }
+    }
+
+    fn inputs(&self) -> Vec<Input> {
+        Vec::new()
+    }
+
+    fn summary(&self) -> Vec<Line> {
+        self.shown.values().rev().map(|shown| shown.summary.clone()).collect()
+    }
+}
+
+fn summary(source: &str, history: &History) -> Line {
+    let (line, seconds) = (Line::new(Tone::Strong, format_args!("{source}  ")), history.interval.as_secs());
+    match (&history.trouble, history.tried) {
+        (Some(trouble), _) => line.and(Tone::WARNING, trouble),
+        (None, None) => line.and(Tone::Muted, "loading…"),
+        (None, Some(_)) => {
+            line.and(Tone::Muted, format_args!("{} series, every {seconds} s", count(history.series.len())))
+        }
+    }
+}
+
+fn row_id(source: &str, id: &SeriesId) -> RowId {
+    RowId { key: Key::new("", &id.name), source: 0, part: Some(format!("{source} {id}").into()) }
+}
+
+fn row(source: &Arc<str>, id: &Arc<SeriesId>, series: &Series, trouble: Option<&str>) -> Row {
+    let (own, labels) = (&**source == THIS_PROCESS, id.to_string());
+    // What all of this process's own series have in common would fill a small screen.
+    let short = |text, common| str::strip_prefix(text, common).filter(|_| own).unwrap_or(text);
+    let (name, labels) = (short(&id.name, "kubeapps_runnable_"), short(&labels, "runnable="));
+    let rate = series.trend.last(1).pop().flatten().filter(|_| !matches!(series.latest, Reading::Gauge(_)));
+    let rate = rate.map(|rate| number(rate) + "/s").unwrap_or_default();
+    let sparkline = |track: &Track| bars(&track.last(SPARKLINE), 1).concat();
+    let (median, tail) = (series.quantiles.first(), series.quantiles.last());
+    let [p50, p99] = [median, tail].map(|track| track.and_then(Track::newest).map(observed(id)).unwrap_or_default());
+    let (value, trend) = (number(series.latest.amount()), sparkline(&series.trend));
+    let cells = [source, name, labels, &value, &rate, &trend, &p50, &p99, &tail.map(sparkline).unwrap_or_default()];
+    let mut row =
+        Row::new(row_id(source, id), if trouble.is_some() { Health::Unknown } else { Health::Unrated }, cells);
+    // What has been zero all along stands last.
+    let idle =
+        series.latest.amount() == 0.0 && series.trend.last(metrics::POINTS).iter().flatten().all(|point| *point == 0.0);
+    (row.rank, row.kind) = (1 + 2 * u32::from(idle) + u32::from(!own), Some("Metric".into()));
+    let (source, id) = (Arc::clone(source), Arc::clone(id));
+    let open = move |sources: &Sources| -> Box<dyn Sheet> { Box::new(Chart::new(sources, &source, &id)) };
+    row.because(trouble.unwrap_or_default()).leading_to(Link::Sheet(Arc::new(open)))
+}
+
+fn unreadable_row(source: &str, line: &str) -> Row {
+    let id = RowId { key: Key::new("", "unreadable line"), source: 1, part: Some(format!("{source} {line}").into()) };
+    let mut page = Page::titled(format_args!("An unreadable line of {source}"));
+    page.note(Tone::Plain, line);
+    let open = move |_: &Sources| -> Box<dyn Sheet> { Box::new(Some(page.clone())) };
+    Row::new(id, Health::Unknown, [source, "unreadable line", line])
+        .because(line)
+        .leading_to(Link::Sheet(Arc::new(open)))
+}
