@@ -1,10 +1,54 @@
-//! The `convert` subcommand.
+//! `convert`: manifests with their `v1beta1` Ingresses as `v1`.
 
+use std::io::Read;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-#[derive(clap::Args)]
-pub(super) struct Args {}
+use color_eyre::Result;
+use color_eyre::eyre::WrapErr;
+use serde_json::{Value, json};
 
-pub(super) fn run(_: Args) -> color_eyre::Result<ExitCode> {
-    color_eyre::eyre::bail!("this command is not built yet")
+use super::output;
+use crate::{ingress, manifest};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// YAML or JSON files, or - for standard input. They are not changed
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// The form of the output
+    #[arg(short, long, value_enum, default_value_t)]
+    output: Form,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Form {
+    #[default]
+    Yaml,
+    /// One `List`
+    Json,
+}
+
+/// Other objects pass as they are. Nothing is printed unless every file could be read.
+pub(super) fn run(args: Args) -> Result<ExitCode> {
+    let mut objects = Vec::new();
+    for file in &args.files {
+        objects.extend(read(file).wrap_err_with(|| file.display().to_string())?);
+    }
+    objects.iter_mut().for_each(|object| _ = ingress::to_v1(object));
+    match args.output {
+        Form::Yaml => output::print(&Vec::from_iter(objects.iter().map(manifest::to_yaml)).join("---\n"))?,
+        Form::Json => output::json(&json!({"apiVersion": "v1", "kind": "List", "items": objects}))?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn read(file: &Path) -> Result<Vec<Value>> {
+    let mut bytes = Vec::new();
+    match file.as_os_str() == "-" {
+        true => std::io::stdin().read_to_end(&mut bytes)?,
+        false => std::fs::File::open(file)?.read_to_end(&mut bytes)?,
+    };
+    let objects = manifest::read(&bytes)?.into_iter().flat_map(manifest::Document::into_objects);
+    Ok(objects.map(|document| document.value).collect())
 }

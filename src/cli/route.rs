@@ -1,12 +1,90 @@
-//! The `route` subcommand.
+//! `route`: which Ingress rule a URL meets.
 
 use std::process::ExitCode;
 
+use color_eyre::Result;
+use serde::Serialize;
+use serde_json::Value;
+
 use super::Connection;
+use super::output::{self, Format};
+use crate::catalog::Flags;
+use crate::ingress::{Candidate, Request, route};
+use crate::view::ingress::{route_page, world};
+use crate::view::text::escape;
 
 #[derive(clap::Args)]
-pub(super) struct Args {}
+pub(super) struct Args {
+    /// The URL; its scheme may be left out. It is never called
+    url: Request,
+    /// Only Ingresses of this class
+    #[arg(long, value_name = "NAME")]
+    class: Option<String>,
+    /// The form of the output
+    #[arg(short, long, value_enum, default_value_t)]
+    output: Format,
+    #[command(flatten)]
+    connection: Connection,
+}
 
-pub(super) fn run(_: Args, _before: Connection) -> color_eyre::Result<ExitCode> {
-    color_eyre::eyre::bail!("this command is not built yet")
+#[derive(Default, Serialize)]
+struct Destination<'a> {
+    ingress: Option<String>,
+    service: Option<&'a str>,
+    /// A number or a name, as the Ingress has it.
+    port: Value,
+    class: Option<&'a str>,
+    rule: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct Printed<'a> {
+    #[serde(flatten)]
+    winner: Destination<'a>,
+    losers: Vec<Destination<'a>>,
+    notes: &'a [String],
+}
+
+impl<'a> Destination<'a> {
+    fn of(candidate: &Candidate<'a>, reason: Option<&'a str>) -> Self {
+        let service = candidate.backend.service.as_ref().filter(|_| candidate.backend.action().is_none());
+        let port = service.map(|it| it.port.number.map_or_else(|| it.port.name.clone().into(), Value::from));
+        Self {
+            ingress: Some(candidate.ingress.key().to_string()),
+            service: service.map(|service| service.name.as_str()),
+            port: port.unwrap_or_default(),
+            class: Some(candidate.class.name.as_str()).filter(|name| !name.is_empty()),
+            rule: Some(candidate.rule()),
+            reason,
+        }
+    }
+}
+
+/// Exits 1 if some Ingresses could not be read. A URL that nothing takes is an answer like any other.
+pub(super) fn run(args: Args, before: Connection) -> Result<ExitCode> {
+    super::block_on(async {
+        let session = args.connection.after(before).session(Flags::default()).await?;
+        let world = world(&session.sources);
+        for watch in world.watches() {
+            watch.settled().await;
+        }
+        let route = route(&args.url, args.class.as_deref(), &world.peers);
+        let decision = route.decide(&world.peers);
+        match args.output {
+            Format::Text => output::page(&route_page(&args.url, &decision, &world))?,
+            Format::Json => output::json(&Printed {
+                winner: decision.winner.as_ref().map(|winner| Destination::of(winner, None)).unwrap_or_default(),
+                losers: decision.losers.iter().map(|(loser, reason)| Destination::of(loser, Some(reason))).collect(),
+                notes: &decision.notes,
+            })?,
+        }
+        let freshness = world.peers.ingresses.freshness();
+        if freshness.is_complete() {
+            return Ok(ExitCode::SUCCESS);
+        }
+        eprintln!("{}", escape(&freshness.to_string()));
+        Ok(ExitCode::FAILURE)
+    })
 }

@@ -7,11 +7,12 @@ use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::cluster::Key;
+use crate::manifest::FieldPath;
 
-pub(super) const CLASS_ANNOTATION: &str = "kubernetes.io/ingress.class";
+const CLASS_ANNOTATION: &str = "kubernetes.io/ingress.class";
 
 /// Reads an object of the cluster or a draft, in which any field may be absent or null.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub(crate) struct Ingress {
     #[serde(deserialize_with = "or_default")]
@@ -22,7 +23,7 @@ pub(crate) struct Ingress {
     pub(super) status: Status,
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Metadata {
     pub(super) namespace: String,
@@ -32,7 +33,7 @@ pub(super) struct Metadata {
     pub(super) annotations: BTreeMap<String, String>,
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Spec {
     pub(super) ingress_class_name: Option<String>,
@@ -43,7 +44,7 @@ pub(crate) struct Spec {
     pub(crate) rules: Vec<Rule>,
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Tls {
     #[serde(deserialize_with = "or_default")]
@@ -52,7 +53,7 @@ pub(crate) struct Tls {
     pub(crate) secret_name: String,
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub(crate) struct Rule {
     /// Empty for every host.
@@ -62,14 +63,14 @@ pub(crate) struct Rule {
     pub(crate) http: Http,
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub(crate) struct Http {
     #[serde(deserialize_with = "or_default")]
     pub(crate) paths: Vec<Path>,
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Path {
     #[serde(deserialize_with = "or_default")]
@@ -137,6 +138,47 @@ pub(super) struct Address {
     pub(super) hostname: Option<String>,
 }
 
+/// One path of one rule.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Claim<'a> {
+    pub(crate) host: &'a str,
+    /// Never empty.
+    pub(crate) path: &'a str,
+    pub(crate) path_type: PathType,
+    pub(crate) backend: &'a Backend,
+    /// The positions of the rule, and of the path in it.
+    pub(super) at: (usize, usize),
+}
+
+impl Claim<'_> {
+    /// The path without the final slash, which means nothing in a prefix.
+    pub(super) fn stem(&self) -> &str {
+        if self.path_type == PathType::Exact { self.path } else { self.path.trim_end_matches('/') }
+    }
+
+    /// Whether both ask for the same requests.
+    pub(super) fn is_same(&self, other: &Claim) -> bool {
+        let exact = |claim: &Claim| claim.path_type == PathType::Exact;
+        (self.host, self.stem(), exact(self)) == (other.host, other.stem(), exact(other))
+    }
+
+    /// Whether it asks for every path of its host.
+    pub(super) fn is_whole_host(&self) -> bool {
+        self.stem().is_empty()
+    }
+
+    pub(crate) fn field(&self) -> FieldPath {
+        FieldPath::root().key("spec").key("rules").index(self.at.0).key("http").key("paths").index(self.at.1)
+    }
+}
+
+/// `shop.example/cart`, or `*/cart` for every host.
+impl fmt::Display for Claim<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", if self.host.is_empty() { "*" } else { self.host }, self.path)
+    }
+}
+
 pub(super) fn or_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(from: D) -> Result<T, D::Error> {
     Option::deserialize(from).map(Option::unwrap_or_default)
 }
@@ -164,6 +206,29 @@ impl Ingress {
             }
         }
         hosts
+    }
+
+    pub(crate) fn claims(&self) -> impl Iterator<Item = Claim<'_>> {
+        self.spec.rules.iter().enumerate().flat_map(|(rule, Rule { host, http })| {
+            http.paths.iter().enumerate().map(move |(index, Path { path, path_type, backend })| Claim {
+                host,
+                path: if path.is_empty() { "/" } else { path },
+                path_type: *path_type,
+                backend,
+                at: (rule, index),
+            })
+        })
+    }
+
+    /// Each backend, with the claim that leads to it unless it is the default one.
+    pub(super) fn backends(&self) -> impl Iterator<Item = (&Backend, Option<Claim<'_>>)> {
+        let default = self.spec.default_backend.iter().map(|backend| (backend, None));
+        self.claims().map(|claim| (claim.backend, Some(claim))).chain(default)
+    }
+
+    /// The key of a Service or Secret that it names.
+    pub(crate) fn beside(&self, name: &str) -> Key {
+        Key::new(&self.metadata.namespace, name)
     }
 
     pub(crate) fn addresses(&self) -> Vec<&str> {

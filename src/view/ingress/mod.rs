@@ -1,14 +1,35 @@
-//! The Ingress view.
+//! The Ingress view: its rows, an Ingress's details, where a URL goes, and the way to Gateway API.
 
+mod details;
+mod migration;
+mod migrations;
+mod route;
 mod rows;
 
+use std::sync::Arc;
+
+pub(crate) use migration::{Preview, plan_page};
+pub(crate) use migrations::migrations;
+pub(crate) use route::{Routing, route_page};
+
 use super::{Facet, Model, Sources};
-use crate::cluster::{Key, Kind};
+use crate::cluster::{Key, Kind, kinds};
+use crate::ingress::{Shared, World};
 
 pub(super) fn model(sources: &Sources) -> Box<dyn Model> {
     Box::new(rows::Rows::new(sources))
 }
 
-pub(super) fn facet(_: &Sources, _: &Kind, _: &Key) -> Option<Box<dyn Facet>> {
-    None
+pub(super) fn facet(sources: &Sources, kind: &Kind, _: &Key) -> Option<Box<dyn Facet>> {
+    (*kind == kinds::INGRESS).then(|| Box::new(details::Tree::new(sources)) as _)
+}
+
+/// What Ingresses in the namespaces in view refer to.
+pub(crate) fn world(sources: &Sources) -> Arc<World> {
+    sources.shared::<Shared>().world(&sources.cluster, &sources.scope)
+}
+
+/// A host as people read it.
+fn host_name(host: &str) -> &str {
+    if host.is_empty() { "*" } else { host }
 }

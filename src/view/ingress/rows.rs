@@ -1,28 +1,64 @@
-//! One row for each Ingress.
+//! One row for each Ingress. It is there at once, and gets its health when the audit has come by.
 
 use std::sync::Arc;
 
-use crate::cluster::{Object, kinds};
-use crate::findings::Health;
-use crate::ingress::Ingress;
-use crate::view::{Change, Column, Followed, Input, Model, Role, Row, RowId, Sources};
+use super::host_name;
+use crate::cluster::{Feed, Freshness, Object, Scope, kinds};
+use crate::findings::{Finding, Health};
+use crate::ingress::{Ingress, Shared, audit};
+use crate::view::{Change, Column, Followed, Input, Line, Model, Role, Row, RowId, Sources, Tone};
+
+/// Rows whose findings are taken over in one turn.
+const BATCH: usize = 400;
 
 pub(super) struct Rows {
     ingresses: Followed,
+    scope: Scope,
+    shared: Arc<Shared>,
+    audited: Feed,
+    /// `Loading` until the rows have all the findings of the first pass.
+    audit: Freshness,
 }
 
 impl Rows {
     pub(super) fn new(sources: &Sources) -> Self {
-        Self { ingresses: sources.follow(&kinds::INGRESS) }
+        let shared = sources.shared::<Shared>();
+        Self {
+            ingresses: sources.follow(&kinds::INGRESS),
+            scope: sources.scope.clone(),
+            audited: shared.board.feed_waking(Arc::clone(&sources.wake)),
+            shared,
+            audit: Freshness::Loading,
+        }
     }
 
     fn row(&self, object: Arc<Object>) -> Row {
         let (key, ingress) = (object.key().clone(), object.parse::<Ingress>().unwrap_or_default());
-        let hosts = Vec::from_iter(ingress.hosts().into_iter().map(|host| if host.is_empty() { "*" } else { host }));
-        let hosts = if hosts.is_empty() { "*".to_owned() } else { hosts.join(",") };
-        let (class, addresses) = (ingress.class().unwrap_or("<none>"), ingress.addresses().join(","));
-        let age = Row::time(object.created());
-        Row::of(object, Health::Unrated, [key.namespace(), key.name(), class, &hosts, &addresses, &age])
+        let hosts = Vec::from_iter(ingress.hosts().into_iter().map(host_name)).join(",");
+        let findings = self.shared.board.get(&key);
+        let cells = [
+            key.namespace(),
+            key.name(),
+            ingress.class().unwrap_or("<none>"),
+            host_name(&hosts),
+            &findings.as_deref().map(headline).unwrap_or_default(),
+            &ingress.addresses().join(","),
+            &Row::time(object.created()),
+        ];
+        match findings {
+            Some(findings) => Row::of(object, Health::Ok, cells).with_findings(findings),
+            None => Row::of(object, Health::Unrated, cells),
+        }
+    }
+}
+
+/// The gravest problem's code, and how many more there are.
+fn headline(findings: &[Finding]) -> String {
+    let code = Finding::worst(findings).map_or("", |worst| worst.check.code.trim_start_matches("ingress-"));
+    match findings.iter().filter(|finding| finding.severity.health().needs_attention()).count() {
+        0 => String::new(),
+        1 => code.to_owned(),
+        all => format!("{code} +{}", all - 1),
     }
 }
 
@@ -33,6 +69,7 @@ impl Model for Rows {
             Column::NAME,
             Column::new("CLASS", Role::Text),
             Column::new("HOSTS", Role::Text),
+            Column::new("PROBLEMS", Role::Extra),
             Column::new("ADDRESS", Role::Extra),
             Column::AGE,
         ]
@@ -42,10 +79,26 @@ impl Model for Rows {
         for (key, object) in self.ingresses.changes() {
             changes.push(object.map_or(Change::Remove(RowId::of(key)), |object| Change::Put(self.row(object))));
         }
+        // Rows that are still to come go first, and bring their findings along.
+        if !self.ingresses.feed.is_empty() && self.ingresses.input().freshness == Freshness::Loading {
+            return;
+        }
+        let freshness = self.shared.board.freshness();
+        let objects = self.audited.take_up_to(BATCH).into_iter().filter_map(|key| self.ingresses.watch.get(&key));
+        changes.extend(objects.map(|object| Change::Put(self.row(object))));
+        if freshness != Freshness::Live || self.audited.is_empty() {
+            self.audit = freshness;
+        }
     }
 
     fn inputs(&self) -> Vec<Input> {
-        vec![self.ingresses.input()]
+        let audit = Input { label: "findings".into(), runnable: audit::NAME.into(), freshness: self.audit.clone() };
+        vec![self.ingresses.input(), audit]
+    }
+
+    fn summary(&self) -> Vec<Line> {
+        let note = "Conflicts with Ingresses in other namespaces are not checked.";
+        Vec::from_iter((self.scope != Scope::All).then(|| Line::new(Tone::Muted, note)))
     }
 
     fn when_empty(&self) -> &'static str {

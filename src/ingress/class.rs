@@ -1,0 +1,123 @@
+//! Which controller an Ingress is meant for.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::Ingress;
+use super::model::or_default;
+use crate::cluster::{Key, Kind, Lookup, Object, Store};
+
+pub(super) const INGRESS_CLASS: Kind = Kind::cluster_wide("networking.k8s.io", "IngressClass", "ingressclasses");
+const DEFAULT_MARK: &str = "ingressclass.kubernetes.io/is-default-class";
+
+/// The controllers whose conventions are known.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Flavor {
+    Nginx,
+    Traefik,
+    Alb,
+    Other,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Standing {
+    /// The IngressClass exists, and names this controller.
+    Controller(String),
+    /// `ingressClassName` names an IngressClass that does not exist.
+    Missing,
+    /// Only the annotation names it. Controllers compare that with a setting, and need no IngressClass.
+    Annotated,
+    /// The Ingress names none, and none is the default.
+    Unset,
+    NotChecked,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Class {
+    /// As written, or else the default's, or else empty.
+    pub(crate) name: String,
+    pub(crate) standing: Standing,
+    pub(super) flavor: Flavor,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct IngressClass {
+    metadata: Metadata,
+    spec: Spec,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Metadata {
+    #[serde(deserialize_with = "or_default")]
+    annotations: BTreeMap<String, String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Spec {
+    controller: String,
+}
+
+fn read(class: &Object) -> IngressClass {
+    class.parse().unwrap_or_default()
+}
+
+impl Flavor {
+    fn of_controller(controller: &str) -> Self {
+        match controller {
+            "traefik.io/ingress-controller" => Self::Traefik,
+            "ingress.k8s.aws/alb" | "eks.amazonaws.com/alb" => Self::Alb,
+            // A second installation takes a value such as `k8s.io/internal-ingress-nginx`.
+            _ if controller.starts_with("k8s.io/") && controller.contains("nginx") => Self::Nginx,
+            _ => Self::Other,
+        }
+    }
+
+    /// Without an IngressClass to read, its customary name is the best evidence.
+    fn of_name(name: &str) -> Self {
+        let known = [("nginx", Self::Nginx), ("traefik", Self::Traefik), ("alb", Self::Alb)];
+        let found = known.into_iter().find(|(word, _)| name.split(['-', '.']).any(|part| part == *word));
+        found.map_or(Self::Other, |(_, flavor)| flavor)
+    }
+}
+
+impl Class {
+    pub(super) fn of(ingress: &Ingress, classes: &Store) -> Self {
+        let found = match ingress.class() {
+            Some(name) => classes.lookup(&Key::new("", name)),
+            None => default(classes),
+        };
+        let standing = match found {
+            Lookup::Found(class) => {
+                let controller = read(&class).spec.controller;
+                let flavor = Flavor::of_controller(&controller);
+                return Self { name: class.key().name().into(), flavor, standing: Standing::Controller(controller) };
+            }
+            _ if ingress.class().is_some() && ingress.spec.ingress_class_name.is_none() => Standing::Annotated,
+            Lookup::Missing if ingress.class().is_some() => Standing::Missing,
+            Lookup::Missing => Standing::Unset,
+            Lookup::Unknown => Standing::NotChecked,
+        };
+        let name = ingress.class().unwrap_or_default();
+        Self { name: name.into(), standing, flavor: Flavor::of_name(name) }
+    }
+}
+
+/// Of several defaults the API server takes the newest, and then the first by name.
+fn default(classes: &Store) -> Lookup {
+    let complete = classes.is_complete_in("");
+    let marked = |class: &Object| read(class).metadata.annotations.get(DEFAULT_MARK).is_some_and(|mark| mark == "true");
+    match classes.list().into_iter().rev().filter(|class| marked(class)).max_by_key(|class| class.created()) {
+        Some(class) => Lookup::Found(class),
+        None if complete => Lookup::Missing,
+        None => Lookup::Unknown,
+    }
+}
+
+/// Traefik serves Ingresses that name no class, unless it is told otherwise.
+pub(super) fn has_traefik(classes: &Store) -> bool {
+    classes.list().iter().any(|class| Flavor::of_controller(&read(class).spec.controller) == Flavor::Traefik)
+}

@@ -1,0 +1,133 @@
+//! What annotations mean to ingress-nginx, Traefik and the AWS load balancer controller.
+
+use std::cmp::Ordering;
+
+use super::Ingress;
+use super::class::Flavor;
+use super::model::{Backend, Claim};
+
+pub(super) const NGINX: &str = "nginx.ingress.kubernetes.io";
+const TRAEFIK: &str = "traefik.ingress.kubernetes.io";
+pub(super) const ALB: &str = "alb.ingress.kubernetes.io";
+
+impl Ingress {
+    /// An annotation of one controller, unless it is empty.
+    pub(super) fn setting(&self, domain: &str, name: &str) -> Option<&str> {
+        let is_it = |key: &str| key.split_once('/') == Some((domain, name));
+        let found = self.metadata.annotations.iter().find(|(key, _)| is_it(key));
+        found.map(|(_, value)| value.trim()).filter(|value| !value.is_empty())
+    }
+
+    /// A switch of ingress-nginx, which reads them with Go's `strconv.ParseBool`.
+    pub(super) fn nginx_switch(&self, name: &str) -> Option<bool> {
+        match self.setting(NGINX, name)? {
+            "1" | "t" | "T" | "true" | "True" | "TRUE" => Some(true),
+            "0" | "f" | "F" | "false" | "False" | "FALSE" => Some(false),
+            _ => None,
+        }
+    }
+
+    /// Several other controllers have taken over ingress-nginx's canaries, so an unfamiliar one may have.
+    pub(super) fn is_canary(&self, flavor: Flavor) -> bool {
+        matches!(flavor, Flavor::Nginx | Flavor::Other) && self.nginx_switch("canary") == Some(true)
+    }
+
+    /// A canary's weight, and the total that it is a part of.
+    pub(super) fn canary_share(&self) -> (u32, u32) {
+        let number = |name| self.setting(NGINX, name).and_then(|text| text.parse::<u32>().ok());
+        let total = number("canary-weight-total").unwrap_or(100).max(100);
+        (number("canary-weight").unwrap_or(0).min(total), total)
+    }
+
+    /// The annotation by which it makes ingress-nginx read every path of this host as a regular expression.
+    pub(super) fn forces_regex(&self, host: &str) -> Option<&'static str> {
+        let mut claims = self.claims().filter(|claim| claim.host == host).peekable();
+        match self.setting(NGINX, "rewrite-target") {
+            // A canary's other annotations are ignored.
+            _ if self.is_canary(Flavor::Nginx) || claims.peek().is_none() => None,
+            Some(target) if claims.any(|claim| claim.path != target) => Some("rewrite-target"),
+            _ => (self.nginx_switch("use-regex") == Some(true)).then_some("use-regex"),
+        }
+    }
+
+    /// Where ingress-nginx sends every client, so that no request reaches a backend.
+    pub(super) fn redirect(&self, flavor: Flavor) -> Option<&str> {
+        let target = self.setting(NGINX, "temporal-redirect").or(self.setting(NGINX, "permanent-redirect"));
+        target.filter(|_| matches!(flavor, Flavor::Nginx | Flavor::Other))
+    }
+
+    /// Why the controller does not serve the certificates in the Secrets that it names.
+    pub(super) fn ignores_secrets(&self, flavor: Flavor) -> Option<&'static str> {
+        match flavor {
+            Flavor::Alb => Some("the load balancer takes its certificates from ACM"),
+            Flavor::Nginx if self.is_canary(flavor) => Some("a canary is served with the main Ingress's certificate"),
+            Flavor::Nginx if self.nginx_switch("ssl-passthrough") == Some(true) => Some("the backend ends TLS itself"),
+            _ => None,
+        }
+    }
+
+    /// Whether Traefik gets a certificate by itself where a Secret is missing.
+    pub(super) fn resolves_certificates(&self, flavor: Flavor) -> bool {
+        flavor == Flavor::Traefik && self.setting(TRAEFIK, "router.tls.certresolver").is_some()
+    }
+
+    /// Whether the AWS controller gives it a load balancer of its own.
+    pub(super) fn stands_alone(&self, flavor: Flavor) -> bool {
+        flavor == Flavor::Alb && self.setting(ALB, "group.name").is_none()
+    }
+}
+
+impl Backend {
+    /// The name of the AWS controller's action that stands in place of a Service.
+    pub(crate) fn action(&self) -> Option<&str> {
+        let service = self.service.as_ref()?;
+        (service.port.name.as_deref() == Some("use-annotation")).then_some(&service.name)
+    }
+}
+
+/// Whether two claims of one class on the same host and path take requests from each other.
+pub(super) fn compete(flavor: Flavor, (a, first): (&Ingress, &Claim), (b, second): (&Ingress, &Claim)) -> bool {
+    let same = |domain, name| a.setting(domain, name) == b.setting(domain, name);
+    match flavor {
+        Flavor::Nginx | Flavor::Other => a.is_canary(flavor) == b.is_canary(flavor),
+        Flavor::Traefik => {
+            let entry_points = [a, b].map(|ingress| ingress.setting(TRAEFIK, "router.entrypoints"));
+            let meet = match entry_points {
+                [Some(a), Some(b)] => a.split(',').any(|a| b.split(',').any(|b| a.trim() == b.trim())),
+                _ => true,
+            };
+            let tls = |ingress: &Ingress| ingress.setting(TRAEFIK, "router.tls") == Some("true");
+            meet && same(TRAEFIK, "router.priority") && tls(a) == tls(b)
+        }
+        Flavor::Alb => {
+            let is_special = |ingress: &Ingress, claim: &Claim| {
+                let name = claim.backend.service.as_ref().map_or("", |service| &service.name);
+                // The controller leaves a redirect to HTTPS off the HTTPS listener, where it would loop.
+                let redirects = ingress.setting(ALB, &format!("actions.{name}")).is_some_and(|it| it.contains("HTTPS"));
+                redirects || ingress.setting(ALB, &format!("conditions.{name}")).is_some()
+            };
+            let together = same(ALB, "group.name") && same(ALB, "listen-ports");
+            together && first.path_type == second.path_type && !is_special(a, first) && !is_special(b, second)
+        }
+    }
+}
+
+/// Of two Ingresses with the same claim, the lesser gets the requests. A draft is the youngest.
+pub(super) fn precedence(flavor: Flavor, a: &Ingress, b: &Ingress) -> Ordering {
+    let created = |ingress: &Ingress| ingress.metadata.creation_timestamp.unwrap_or(jiff::Timestamp::MAX);
+    let number = |ingress: &Ingress, domain, name| ingress.setting(domain, name)?.parse::<i64>().ok();
+    let by_name = || a.key().to_string().cmp(&b.key().to_string());
+    let by_age = created(a).cmp(&created(b));
+    match flavor {
+        Flavor::Nginx => by_age.then_with(|| by_name().reverse()),
+        Flavor::Alb => {
+            let order = |ingress| number(ingress, ALB, "group.order").unwrap_or(0);
+            order(a).cmp(&order(b)).then_with(by_name)
+        }
+        Flavor::Traefik => {
+            let priority = |ingress| number(ingress, TRAEFIK, "router.priority");
+            priority(b).cmp(&priority(a)).then(by_age).then_with(by_name)
+        }
+        Flavor::Other => by_age.then_with(by_name),
+    }
+}

@@ -1,0 +1,158 @@
+//! The parts of an HTTPRoute that are generated.
+//!
+//! Every default of the CRD is spelled out, so that a generated `spec` equals the stored one.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use super::{GROUP, OPT_IN};
+use crate::cluster::Key;
+use crate::ingress::Ingress;
+
+/// The CRD's limit for one route.
+const MOST_RULES: usize = 16;
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Rule {
+    pub(super) matches: [Match; 1],
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) filters: Vec<Filter>,
+    /// Without any, and without a redirect, the Gateway answers 500.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) backend_refs: Vec<BackendRef>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub(super) struct Match {
+    pub(super) path: PathMatch,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) headers: Vec<Header>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(tag = "type", content = "value")]
+pub(super) enum PathMatch {
+    Exact(String),
+    PathPrefix(String),
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(tag = "type", rename = "Exact")]
+pub(super) struct Header {
+    pub(super) name: String,
+    pub(super) value: String,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(tag = "type", rename_all_fields = "camelCase")]
+pub(super) enum Filter {
+    RequestRedirect {
+        request_redirect: Redirect,
+    },
+    #[serde(rename = "URLRewrite")]
+    Rewrite {
+        url_rewrite: Rewrite,
+    },
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Redirect {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) scheme: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) hostname: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) port: Option<u16>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) path: Option<NewPath>,
+    pub(super) status_code: u16,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub(super) struct Rewrite {
+    pub(super) path: NewPath,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(tag = "type", rename_all_fields = "camelCase")]
+pub(super) enum NewPath {
+    #[serde(rename = "ReplaceFullPath")]
+    Whole { replace_full_path: String },
+    #[serde(rename = "ReplacePrefixMatch")]
+    Prefix { replace_prefix_match: String },
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(tag = "kind", rename = "Service")]
+pub(super) struct BackendRef {
+    pub(super) group: &'static str,
+    pub(super) name: String,
+    pub(super) port: i32,
+    pub(super) weight: u32,
+}
+
+/// Which of a Gateway's listeners a route attaches to.
+#[derive(Debug, Clone)]
+pub(super) enum Section {
+    Every,
+    Named(String),
+    Port(u16),
+}
+
+impl Rule {
+    pub(super) fn new(path: PathMatch, filters: Vec<Filter>, backend_refs: Vec<BackendRef>) -> Self {
+        Self { matches: [Match { path, headers: Vec::new() }], filters, backend_refs }
+    }
+
+    pub(super) fn redirecting(path: PathMatch, request_redirect: Redirect) -> Self {
+        Self::new(path, vec![Filter::RequestRedirect { request_redirect }], Vec::new())
+    }
+}
+
+/// The rules of one host. A route's hostnames apply to all of its rules, so hosts never share one.
+pub(super) struct Routes<'a> {
+    pub(super) host: &'a str,
+    /// Tells apart the routes of one host.
+    pub(super) suffix: &'static str,
+    pub(super) sections: Vec<Section>,
+    pub(super) rules: Vec<Rule>,
+}
+
+impl Routes<'_> {
+    pub(super) fn objects(&self, ingress: &Ingress, gateway: &Key) -> Vec<Value> {
+        let parent = |section: &Section| {
+            let mut parent =
+                json!({"group": GROUP, "kind": "Gateway", "namespace": gateway.namespace(), "name": gateway.name()});
+            match section {
+                Section::Every => {}
+                Section::Named(name) => parent["sectionName"] = name.as_str().into(),
+                Section::Port(port) => parent["port"] = (*port).into(),
+            }
+            parent
+        };
+        let object = |(part, rules): (usize, &[Rule])| {
+            let mut spec = json!({"parentRefs": Vec::from_iter(self.sections.iter().map(parent)), "rules": rules});
+            if !self.host.is_empty() {
+                spec["hostnames"] = json!([self.host]);
+            }
+            let metadata = json!({
+                "name": self.name(&ingress.metadata.name, gateway, part),
+                "namespace": ingress.metadata.namespace,
+                "annotations": { OPT_IN: gateway.to_string() },
+            });
+            json!({"apiVersion": format!("{GROUP}/v1"), "kind": "HTTPRoute", "metadata": metadata, "spec": spec})
+        };
+        self.rules.chunks(MOST_RULES).enumerate().map(object).collect()
+    }
+
+    /// Names are stored in clusters, so they must never change. The hash keeps them apart however they are cut.
+    fn name(&self, ingress: &str, gateway: &Key, part: usize) -> String {
+        let hash = Sha256::digest(format!("{ingress} {gateway} {} {part}", self.host));
+        let hash: String = hash.iter().take(5).map(|byte| format!("{byte:02x}")).collect();
+        let start = ingress[..ingress.floor_char_boundary(43)].trim_end_matches(['-', '.']);
+        format!("{start}{}-{hash}", self.suffix)
+    }
+}

@@ -1,0 +1,35 @@
+//! How host names match.
+
+/// The wildcard that stands for this host's first label.
+pub(super) fn wildcard_of(host: &str) -> Option<String> {
+    host.split_once('.').filter(|(label, _)| !label.is_empty()).map(|(_, domain)| format!("*.{domain}"))
+}
+
+/// Whether a rule's host admits this one. A wildcard stands for exactly one label.
+pub(super) fn admits(pattern: &str, host: &str) -> bool {
+    pattern.eq_ignore_ascii_case(host) || wildcard_of(host).is_some_and(|wild| wild.eq_ignore_ascii_case(pattern))
+}
+
+/// Whether a browser accepts a certificate's DNS name for this host. None trusts a wildcard on a top-level domain.
+pub(super) fn certifies(name: &str, host: &str) -> bool {
+    admits(name, host) && name.strip_prefix("*.").is_none_or(|domain| domain.contains('.'))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wildcard_certifies_one_whole_label_below_a_registrable_domain() {
+        assert!(certifies("*.Shop.test", "a.shop.test") && certifies("*.shop.test", "*.shop.test"));
+        for (name, host) in [
+            ("*.shop.test", "shop.test"),
+            ("*.shop.test", "a.b.shop.test"),
+            ("a*.shop.test", "ab.shop.test"),
+            ("a.shop.test", "*.shop.test"),
+            ("*.test", "shop.test"),
+        ] {
+            assert!(!certifies(name, host), "{name} {host}");
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! The certificate that a `tls` item serves.
+
+use jiff::{SignedDuration, Timestamp};
+use serde::Deserialize;
+
+use super::model::{Metadata, Tls};
+use super::{Class, Ingress, World, host};
+use crate::admission::certificate::Certificate;
+use crate::cluster::{Lookup, Object};
+
+/// Shorter than the 30 days before its end at which a 90-day certificate is commonly renewed.
+const NOTICE: SignedDuration = SignedDuration::from_hours(21 * 24);
+
+pub(crate) enum Served {
+    /// The item names no Secret, so the controller serves its own certificate.
+    ControllersOwn,
+    /// The Secret is not used, for this reason.
+    Unused(&'static str),
+    NotChecked,
+    Missing,
+    Unreadable(String),
+    Leaf(Leaf),
+}
+
+/// The first certificate in a Secret. Browsers find their own way from it to a root, so the rest is not judged.
+pub(crate) struct Leaf {
+    pub(crate) certificate: Certificate,
+    due: Timestamp,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Validity {
+    NotYet,
+    Valid,
+    Expiring,
+    Expired,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Secret {
+    metadata: Metadata,
+    data: Data,
+}
+
+#[derive(Default, Deserialize)]
+struct Data {
+    #[serde(rename = "tls.crt")]
+    certificate: Option<String>,
+}
+
+impl Served {
+    pub(crate) fn by(tls: &Tls, ingress: &Ingress, class: &Class, world: &World) -> Self {
+        if let Some(reason) = ingress.ignores_secrets(class.flavor) {
+            return Self::Unused(reason);
+        }
+        match world.secrets.lookup(&ingress.beside(&tls.secret_name)) {
+            _ if tls.secret_name.is_empty() => Self::ControllersOwn,
+            Lookup::Found(secret) => Leaf::read(&secret).map_or_else(Self::Unreadable, Self::Leaf),
+            Lookup::Missing if ingress.resolves_certificates(class.flavor) => Self::ControllersOwn,
+            Lookup::Missing => Self::Missing,
+            Lookup::Unknown => Self::NotChecked,
+        }
+    }
+}
+
+impl Leaf {
+    fn read(secret: &Object) -> Result<Self, String> {
+        const ABSENT: &str = "it has no tls.crt";
+        let Secret { metadata, data } = secret.parse().map_err(|error| error.to_string())?;
+        let chain = Certificate::from_base64(&data.certificate.ok_or(ABSENT)?).map_err(|error| error.to_string())?;
+        let certificate = chain.into_iter().next().ok_or(ABSENT)?;
+        // cert-manager renews when a third of the lifetime is left, however short that is.
+        let notice = match metadata.annotations.contains_key("cert-manager.io/certificate-name") {
+            true => NOTICE.min(certificate.not_after.duration_since(certificate.not_before) / 4),
+            false => NOTICE,
+        };
+        Ok(Self { due: certificate.not_after.checked_sub(notice).unwrap_or(Timestamp::MIN), certificate })
+    }
+
+    pub(crate) fn validity(&self, now: Timestamp) -> Validity {
+        match &self.certificate {
+            certificate if now >= certificate.not_after => Validity::Expired,
+            certificate if now < certificate.not_before => Validity::NotYet,
+            _ if now >= self.due => Validity::Expiring,
+            _ => Validity::Valid,
+        }
+    }
+
+    /// When [`Self::validity`] may next give another answer.
+    pub(super) fn next_change(&self, now: Timestamp) -> Option<Timestamp> {
+        [self.certificate.not_before, self.due, self.certificate.not_after].into_iter().filter(|at| *at > now).min()
+    }
+
+    /// The item's hosts that a browser would refuse it for. Browsers ignore the common name.
+    ///
+    /// A wildcard in the item stands for the rules' hosts under it, since only those are served.
+    pub(crate) fn uncovered<'a>(&self, tls: &'a Tls, ingress: &'a Ingress) -> Vec<&'a str> {
+        let served = |listed: &'a String| {
+            let under: Vec<_> = ingress.hosts().into_iter().filter(|host| host::admits(listed, host)).collect();
+            if under.is_empty() { vec![listed.as_str()] } else { under }
+        };
+        let covered = |host: &&str| self.certificate.dns_names.iter().any(|name| host::certifies(name, host));
+        let mut hosts: Vec<_> = tls.hosts.iter().flat_map(served).filter(|host| !covered(host)).collect();
+        hosts.sort_unstable();
+        hosts.dedup();
+        hosts
+    }
+
+    pub(crate) fn names(&self) -> String {
+        match (self.certificate.dns_names.as_slice(), &self.certificate.common_name) {
+            ([], Some(name)) => format!("no DNS name (browsers ignore the common name {name})"),
+            ([], None) => "no DNS name".into(),
+            (names, _) => names.join(", "),
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! The page on where a URL goes.
+
+use std::sync::Arc;
+
+use super::details::with_backend;
+use super::world;
+use crate::cluster::kinds;
+use crate::findings::Health;
+use crate::ingress::{Candidate, Decision, Request, World, route};
+use crate::view::{Followed, Line, Link, Page, Sheet, Sources, Tone};
+
+pub(crate) struct Routing {
+    request: Request,
+    world: Arc<World>,
+    followed: [Followed; 5],
+    /// Whether the page last given was made while a store was loading, and with what caveat.
+    shown: Option<(bool, Option<String>)>,
+}
+
+impl Routing {
+    pub(crate) fn new(sources: &Sources, request: Request) -> Self {
+        let world = world(sources);
+        Self { request, followed: world.watches().map(|watch| sources.following(watch.clone())), world, shown: None }
+    }
+}
+
+impl Sheet for Routing {
+    fn refresh(&mut self) -> Option<Page> {
+        let changed = self.followed.iter_mut().map(Followed::changed).filter(|changed| *changed).count() > 0;
+        let (loading, caveat) =
+            (self.followed.iter().any(|it| it.watch.is_loading()), self.followed[0].input().caveat());
+        if self.shown.replace((loading, caveat.clone())) == self.shown && !changed {
+            return None;
+        }
+        if loading {
+            return Some(Page { caveat: Some("loading…".into()), ..Page::titled(&self.request) });
+        }
+        let route = route(&self.request, None, &self.world.peers);
+        Some(Page { caveat, ..route_page(&self.request, &route.decide(&self.world.peers), &self.world) })
+    }
+}
+
+pub(crate) fn route_page(request: &Request, Decision { winner, losers, notes }: &Decision, world: &World) -> Page {
+    let mut page = Page::titled(request);
+    let line = |health, candidate: &Candidate| {
+        let key = candidate.ingress.key();
+        let line =
+            Line::marked(health).and(Tone::Strong, &key).and(Tone::Plain, format_args!("  {}", candidate.rule()));
+        line.leading_to(Link::Yaml(kinds::INGRESS, key, candidate.field()))
+    };
+    page.heading("Wins");
+    match winner {
+        Some(winner) => {
+            page.push(line(Health::Ok, winner));
+            page.push(with_backend(Line::new(Tone::Plain, "   "), winner.ingress, winner.backend, world));
+        }
+        None if world.peers.ingresses.freshness().is_complete() => {
+            page.push(Line::marked(Health::Failing).and(Tone::Plain, "No rule and no default backend takes it."));
+        }
+        None => page.push(Line::marked(Health::Unknown).and(Tone::Plain, "Not checked: Ingresses could not be read.")),
+    }
+    if !losers.is_empty() {
+        page.heading("Loses");
+    }
+    for (loser, reason) in losers {
+        page.push(line(Health::Unrated, loser));
+        page.note(Tone::Muted, format_args!("  {reason}"));
+    }
+    if !notes.is_empty() {
+        page.heading("Notes");
+    }
+    notes.iter().for_each(|note| page.note(Tone::Plain, note));
+    page
+}
