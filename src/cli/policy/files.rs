@@ -29,6 +29,27 @@ pub(super) fn expand(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
+/// The files of objects that `paths` name. As in the Kyverno CLI, a folder gives only the YAML files directly in it.
+pub(super) fn expand_flat(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let is_yaml = |file: &PathBuf| file.is_file() && file.extension().is_some_and(|end| end == "yaml" || end == "yml");
+    let mut files = Vec::new();
+    for path in paths {
+        if path.as_os_str() == "-" || !is_folder(path)? {
+            files.push(path.clone());
+        } else {
+            files.extend(entries(path)?.iter().map(fs::DirEntry::path).filter(is_yaml));
+        }
+    }
+    Ok(files)
+}
+
+fn entries(folder: &Path) -> Result<Vec<fs::DirEntry>> {
+    let entries = fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>);
+    let mut entries = entries.wrap_err_with(|| format!("cannot read {}", folder.display()))?;
+    entries.sort_by_key(fs::DirEntry::file_name);
+    Ok(entries)
+}
+
 pub(super) fn is_folder(path: &Path) -> Result<bool> {
     if path.to_string_lossy().contains("://") {
         bail!("{} is a URL, and nothing is fetched: clone or download it, and name the copy", path.display());
@@ -38,10 +59,8 @@ pub(super) fn is_folder(path: &Path) -> Result<bool> {
 
 /// Every file below `folder`, by name. Links to folders are not followed.
 pub(super) fn walk(folder: &Path, hidden: bool) -> Result<Vec<PathBuf>> {
-    let entries = fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>);
-    let mut entries = entries.wrap_err_with(|| format!("cannot read {}", folder.display()))?;
+    let mut entries = entries(folder)?;
     entries.retain(|entry| hidden || !entry.file_name().as_encoded_bytes().starts_with(b"."));
-    entries.sort_by_key(fs::DirEntry::file_name);
     let mut files = Vec::new();
     for entry in entries {
         match entry.file_type()?.is_dir() {
@@ -90,7 +109,7 @@ pub(super) fn objects(files: &[PathBuf]) -> impl Iterator<Item = Result<Value>> 
 }
 
 pub(super) fn all_objects(paths: &[PathBuf]) -> Result<Vec<Value>> {
-    objects(&expand(paths)?).collect()
+    objects(&expand_flat(paths)?).collect()
 }
 
 /// The first document of a file, as a `T`. An empty file is an empty map.

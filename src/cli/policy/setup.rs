@@ -59,7 +59,7 @@ impl Policies {
         }
         let compile = |(file, document): (&PathBuf, crate::manifest::Document)| {
             let id = PolicyId::of(&document.value);
-            let refusal = (id.role() == Some(Role::Classic)).then(|| None).flatten();
+            let refusal = (id.role() == Some(Role::Classic)).then(|| lint::refusal(&document.value)).flatten();
             match refusal.map_or_else(|| Policy::compile(&document.value), Err) {
                 Ok(policy) => Loaded::Policy(policy.into(), document.value),
                 Err(fault) => {

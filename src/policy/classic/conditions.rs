@@ -45,6 +45,10 @@ impl Conditions {
         Ok(Self { any, all: field.at("all").each(Condition::compile)? })
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.any.is_none() && self.all.is_empty()
+    }
+
     /// Stops at the first condition that settles its list, so the later ones cannot go wrong.
     pub(super) fn judge<'p>(&'p self, scope: &Scope<'_>) -> Result<Judgement<'p>, Trouble> {
         let mut witness = None;
@@ -68,7 +72,7 @@ impl Conditions {
 
     /// Why a rule with these preconditions is skipped, or `None` if they hold.
     pub(super) fn unmet(&self, scope: &Scope<'_>) -> Result<Option<String>, Trouble> {
-        if self.any.is_none() && self.all.is_empty() {
+        if self.is_empty() {
             return Ok(None);
         }
         let judgement = self.judge(scope).map_err(|trouble| trouble.during("failed to evaluate preconditions"))?;

@@ -28,6 +28,10 @@ impl Guard {
         Ok(Self { context: Entry::compile_all(owner)?, preconditions: Conditions::compile(owner.at("preconditions"))? })
     }
 
+    pub(super) fn has_preconditions(&self) -> bool {
+        !self.preconditions.is_empty()
+    }
+
     pub(super) fn run<T>(
         &self,
         scope: &Scope<'_>,

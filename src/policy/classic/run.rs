@@ -95,7 +95,9 @@ impl<'p> Run<'_, 'p, '_> {
     /// Whether this is an update of an object that would already have failed the rule when it was created.
     fn violated_before(&self, rule: &'p Rule) -> bool {
         let request = self.facts.request;
+        // Kyverno never lets a rule with preconditions off.
         let lenient = rule.allows_existing_violations
+            && !rule.guard.has_preconditions()
             && matches!(rule.work, Work::Validate(_) | Work::PodSecurity(_) | Work::Assert(_));
         let Some(object) = request.old_object.filter(|_| lenient) else { return false };
         let request = Request { object, old_object: None, operation: Operation::Create, explain: false, ..request };

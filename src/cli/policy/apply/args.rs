@@ -8,19 +8,19 @@ pub(in crate::cli::policy) struct Args {
     /// Files or folders of policies; `-` reads standard input
     #[arg(required = true)]
     pub policies: Vec<PathBuf>,
-    /// Files or folders of objects; `-` reads standard input. With --cluster, the names of objects
+    /// Files or folders of objects; `-` reads standard input
     #[arg(short, long, alias = "resources", value_delimiter = ',', value_name = "PATH")]
     pub resource: Vec<PathBuf>,
     /// JSON payloads, for policies whose evaluation mode is JSON
     #[arg(long, value_delimiter = ',', value_name = "FILE")]
     pub json: Vec<PathBuf>,
-    /// Apply the policies to the objects of a cluster, which also answers their look-ups. Nothing is written
+    /// Let a cluster answer look-ups and, without --resource, give the objects. Nothing is written
     #[arg(short, long)]
     pub cluster: bool,
     /// With --cluster, only this namespace
     #[arg(short, long, default_value = "", hide_default_value = true)]
     pub namespace: String,
-    /// With --cluster, objects that have no namespace
+    /// With --cluster, only the objects that have no namespace
     #[arg(long)]
     pub cluster_wide_resources: bool,
     /// With --cluster, let policies look up Secrets

@@ -1,6 +1,12 @@
-//! `--policy-report`: one ClusterReport, written piece by piece with its summary last.
+//! `--policy-report`: one ClusterReport, and a PolicyReport for each namespaced policy.
+//!
+//! A report is written piece by piece, with its summary last.
 
-use std::borrow::Cow;
+use std::{
+    borrow::Cow,
+    collections::BTreeMap,
+    io::{self, Write},
+};
 
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json, value::RawValue};
@@ -9,12 +15,40 @@ use super::{args::Format, summary::Summary, text};
 use crate::{
     cli::policy::table::printable,
     manifest,
-    policy::{Finding, Verdict, json},
+    policy::{Finding, PolicyId, Verdict, json},
 };
 
 pub(super) struct Report {
     format: Format,
     timestamp: Box<RawValue>,
+}
+
+/// Some results of one report.
+pub(super) struct Section {
+    /// `None` for the ClusterReport.
+    owner: Option<PolicyId>,
+    summary: Summary,
+    text: Vec<u8>,
+}
+
+/// Each report's counts so far, and its text that is not yet written.
+#[derive(Default)]
+pub(super) struct Reports(BTreeMap<Option<PolicyId>, (Summary, Vec<u8>)>);
+
+impl Reports {
+    /// Writes what there is of the ClusterReport, which comes first.
+    pub(super) fn drain(&mut self, out: &mut impl Write) -> io::Result<()> {
+        if let Some((_, text)) = self.0.get_mut(&None) {
+            out.write_all(text)?;
+            text.clear();
+        }
+        Ok(())
+    }
+}
+
+fn owner<'p>(finding: &Finding<'p>) -> Option<&'p PolicyId> {
+    let policy = finding.policy;
+    (policy.qualified_name.len() > policy.id.name.len()).then_some(&policy.id)
 }
 
 #[derive(Serialize)]
@@ -73,37 +107,64 @@ impl Report {
         Self { format, timestamp: raw(&json!({"seconds": jiff::Timestamp::now().as_second(), "nanos": 0})) }
     }
 
-    /// What stands before an object's results.
-    pub(super) fn before_results(&self, first: bool) -> &'static str {
-        match (self.format, first) {
-            (Format::Json, true) => {
-                r#"{"kind":"ClusterReport","apiVersion":"openreports.io/v1alpha1","metadata":{"name":"merged"},"source":"","results":["#
-            }
-            (Format::Json, false) => ",",
-            (Format::Yaml, true) => {
-                "apiVersion: openreports.io/v1alpha1\nkind: ClusterReport\nmetadata:\n  name: merged\nresults:\n"
-            }
-            (Format::Yaml, false) => "",
-        }
+    /// One object's share of each report.
+    pub(super) fn sections(&self, object: &Value, findings: &[Finding<'_>]) -> Vec<Section> {
+        let section = |findings: &[Finding<'_>]| {
+            let mut summary = Summary::default();
+            findings.iter().for_each(|finding| summary.count(finding.result.outcome.verdict));
+            Section { owner: owner(&findings[0]).cloned(), summary, text: self.results(object, findings) }
+        };
+        findings.chunk_by(|a, b| owner(a) == owner(b)).map(section).collect()
     }
 
-    pub(super) fn end(&self, summary: Summary) -> String {
-        let empty = summary.total() == 0;
-        let start = if empty { self.before_results(true) } else { "" };
+    pub(super) fn append(&self, reports: &mut Reports, section: Section) {
+        let (summary, text) = reports.0.entry(section.owner.clone()).or_default();
+        if summary.total() == 0 {
+            text.extend(self.start(section.owner.as_ref()).as_bytes());
+        } else if self.format == Format::Json {
+            text.push(b',');
+        }
+        *summary += section.summary;
+        text.extend(section.text);
+    }
+
+    /// Writes what is left of every report. Without any result there is one empty report.
+    pub(super) fn finish(&self, reports: &Reports, out: &mut impl Write) -> io::Result<()> {
+        if reports.0.is_empty() {
+            write!(out, "{}{}", self.start(None).replace("results:", "results: []"), self.end(Summary::default()))?;
+        }
+        for (summary, text) in reports.0.values() {
+            out.write_all(text)?;
+            out.write_all(self.end(*summary).as_bytes())?;
+        }
+        Ok(())
+    }
+
+    fn start(&self, owner: Option<&PolicyId>) -> String {
+        const VERSION: &str = "openreports.io/v1alpha1";
+        let (separator, kind, metadata) = match owner {
+            Some(policy) => ("---\n", "PolicyReport", json!({"name": policy.name, "namespace": policy.namespace})),
+            None => ("", "ClusterReport", json!({"name": "merged"})),
+        };
+        let start = match self.format {
+            Format::Json => {
+                format!(r#"{{"kind":"{kind}","apiVersion":"{VERSION}","metadata":{metadata},"source":"","results":["#)
+            }
+            Format::Yaml => {
+                manifest::to_yaml(&json!({"apiVersion": VERSION, "kind": kind, "metadata": metadata})) + "results:\n"
+            }
+        };
+        format!("{separator}{}", printable(&start))
+    }
+
+    fn end(&self, summary: Summary) -> String {
         match self.format {
-            Format::Json => format!("{start}],\"summary\":{}}}\n", raw(&summary)),
-            Format::Yaml => format!(
-                "{}{}",
-                start.replace("results:", "results: []"),
-                manifest::to_yaml(&json!({"source": "", "summary": summary}))
-            ),
+            Format::Json => format!("],\"summary\":{}}}\n", raw(&summary)),
+            Format::Yaml => manifest::to_yaml(&json!({"source": "", "summary": summary})),
         }
     }
 
-    pub(super) fn results(&self, object: &Value, findings: &[Finding<'_>]) -> Vec<u8> {
-        if findings.is_empty() {
-            return Vec::new();
-        }
+    fn results(&self, object: &Value, findings: &[Finding<'_>]) -> Vec<u8> {
         let resources = raw(&[Reference {
             kind: object["kind"].as_str().unwrap_or_default(),
             namespace: json::metadata(object, "namespace"),

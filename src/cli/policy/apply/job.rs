@@ -1,0 +1,159 @@
+//! Puts objects to the policies, a batch at a time on every core, and gathers the output in their order.
+
+use std::{
+    io::{self, Write},
+    process::ExitCode,
+};
+
+use color_eyre::eyre::Result;
+use rayon::prelude::*;
+use serde_json::Value;
+
+use super::{
+    Args, exceptions,
+    report::{Report, Reports, Section},
+    summary::Summary,
+    text,
+    written::{self, Written},
+};
+use crate::{
+    cli::policy::{
+        setup::{Policies, Setup},
+        table::{self, Row},
+    },
+    policy::{Action, Finding, Verdict},
+};
+
+/// How many objects are in memory at once.
+const BATCH: usize = 256;
+
+pub(super) enum View {
+    Report(Report),
+    Exceptions,
+    Table,
+    Text,
+}
+
+/// What one object adds to the output.
+#[derive(Default)]
+struct Rendered {
+    summary: Summary,
+    text: Vec<u8>,
+    rows: Vec<Row>,
+    sections: Vec<Section>,
+    written: Vec<written::Piece>,
+}
+
+/// The output so far.
+#[derive(Default)]
+struct Gathered {
+    objects: usize,
+    /// The policies and objects that could not be read.
+    unreadable: usize,
+    summary: Summary,
+    text: Vec<u8>,
+    rows: Vec<Row>,
+    reports: Reports,
+    /// Mutated and generated objects, which come before the results.
+    printed: String,
+}
+
+impl Gathered {
+    fn complain(&mut self, cause: &str) {
+        eprintln!("error: {}", table::printable(cause));
+        self.unreadable += 1;
+    }
+}
+
+pub(super) struct Job<'a> {
+    pub args: &'a Args,
+    pub policies: &'a Policies,
+    pub setup: Setup<'a>,
+    pub view: View,
+    pub written: Written<'a>,
+}
+
+impl Job<'_> {
+    pub(super) fn run(
+        &self,
+        mut objects: impl Iterator<Item = Result<Value>>,
+        payloads: &[Value],
+        out: &mut impl Write,
+    ) -> Result<ExitCode> {
+        let mut all = Gathered::default();
+        for rejected in &self.policies.rejected {
+            all.complain(&rejected.cause);
+        }
+        loop {
+            let readable =
+                objects.by_ref().filter_map(|read| read.map_err(|error| all.complain(&format!("{error:#}"))).ok());
+            let batch: Vec<Value> = readable.take(BATCH).collect();
+            if batch.is_empty() {
+                break;
+            }
+            let render = |object: Value| self.render(&object, self.setup.review(&object, self.args.detailed_results));
+            for one in batch.into_par_iter().map(render).collect::<Vec<_>>() {
+                self.gather(&mut all, one, out)?;
+            }
+        }
+        for payload in payloads {
+            self.gather(&mut all, self.render(&Value::Null, self.setup.review_payload(payload)), out)?;
+        }
+        all.summary.error += all.unreadable;
+        self.finish(&all, out)?;
+        out.flush()?;
+        Ok(all.summary.exit_code(self.args))
+    }
+
+    /// A report goes out as it is made, unless objects are to be printed before it.
+    fn gather(&self, all: &mut Gathered, one: Rendered, out: &mut impl Write) -> Result<()> {
+        all.objects += 1;
+        all.summary += one.summary;
+        all.text.extend(one.text);
+        all.rows.extend(one.rows);
+        if let View::Report(report) = &self.view {
+            one.sections.into_iter().for_each(|section| report.append(&mut all.reports, section));
+            if !self.written.is_printed() {
+                all.reports.drain(out)?;
+            }
+        }
+        self.written.deliver(one.written, &mut all.printed)
+    }
+
+    fn render(&self, object: &Value, mut findings: Vec<Finding<'_>>) -> Rendered {
+        let mut rendered = Rendered { written: self.written.pieces(object, &findings), ..Rendered::default() };
+        for Finding { result, .. } in &mut findings {
+            if self.args.audit_warn && result.action == Action::Audit && result.outcome.verdict == Verdict::Fail {
+                result.outcome.verdict = Verdict::Warn;
+            }
+            rendered.summary.count(result.outcome.verdict);
+        }
+        match &self.view {
+            View::Report(report) => rendered.sections = report.sections(object, &findings),
+            View::Exceptions => rendered.text = exceptions::render(self.args, object, &findings).into_bytes(),
+            View::Table => rendered.rows = findings.iter().map(|finding| text::row(object, finding)).collect(),
+            View::Text => rendered.text = text::render(object, &findings).into_bytes(),
+        }
+        rendered
+    }
+
+    fn finish(&self, all: &Gathered, out: &mut impl Write) -> io::Result<()> {
+        let quiet = self.args.stdin;
+        if !quiet && matches!(self.view, View::Table | View::Text) {
+            let rules: usize = self.policies.set.policies().iter().map(|policy| policy.rules().len()).sum();
+            let exceptions = match self.policies.exceptions {
+                0 => String::new(),
+                count => format!(" with {count} exception(s)"),
+            };
+            writeln!(out, "\nApplying {rules} policy rule(s) to {} resource(s){exceptions}...", all.objects)?;
+        }
+        out.write_all(all.printed.as_bytes())?;
+        match &self.view {
+            View::Report(report) => report.finish(&all.reports, out),
+            View::Exceptions => out.write_all(&all.text),
+            View::Table => table::print(out, &all.rows, self.args.detailed_results),
+            View::Text if quiet => io::stderr().write_all(&all.text),
+            View::Text => out.write_all(&all.text).and_then(|()| writeln!(out, "\n{}", all.summary)),
+        }
+    }
+}

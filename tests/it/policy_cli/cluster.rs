@@ -1,0 +1,73 @@
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::{Files, assert_verdicts, policy, results, yaml};
+use crate::support::shared;
+
+fn apply(kubeconfig: &Path, namespace: &str, policies: &str, flags: &[&str]) -> Vec<Value> {
+    let kubeconfig = kubeconfig.to_str().unwrap();
+    let args =
+        ["apply", "policies.yaml", "-c", "--kubeconfig", kubeconfig, "-n", namespace, "-p", "--output-format", "json"];
+    results(&Files::new(policies, "").run(&[&args, flags].concat()))
+}
+
+/// A policy that fails every ConfigMap named `app-*`, with the context entry `found` for its message.
+fn showing(name: &str, source: Value) -> String {
+    let mut rule = yaml(
+        "match: {any: [{resources: {kinds: [ConfigMap], names: ['app-*']}}]}
+validate: {message: '={{found.data}}', deny: {conditions: {all: [{key: '={{found.data}}', operator: Equals, value: '*'}]}}}",
+    );
+    rule["context"] = json!([source]);
+    rule["context"][0]["name"] = "found".into();
+    policy(name, rule)
+}
+
+fn calling(name: &str, path: &str, query: &str) -> String {
+    showing(
+        name,
+        json!({"apiCall": {"urlPath": format!("/api/v1/namespaces/{{{{request.namespace}}}}/{path}"), "jmesPath": query}}),
+    )
+}
+
+fn messages(results: &[Value]) -> Vec<&str> {
+    results.iter().map(|result| result["message"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn a_cluster_gives_the_objects_and_answers_the_look_ups() {
+    let cluster = shared();
+    let namespace = cluster.namespace("policy");
+    cluster.kubectl(&["label", "namespace", &namespace, "stage=live"]);
+    cluster.apply_in(
+        &namespace,
+        "{apiVersion: v1, kind: ConfigMap, metadata: {name: app-a}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: limits, labels: {shared: 'yes'}}, data: {most: '3'}}",
+    );
+    let selecting = "match: {any: [{resources: {kinds: [ConfigMap], names: [app-a], namespaceSelector: {matchLabels: {stage: live}}}}]}
+validate: {message: selected, deny: {}}";
+    let policies = [
+        showing("map", json!({"configMap": {"name": "limits", "namespace": "{{request.namespace}}"}})),
+        calling("list", "configmaps?labelSelector=shared%3Dyes", "{data: items[].metadata.name}"),
+        policy("selects", yaml(selecting)),
+    ];
+    let results = apply(cluster.kubeconfig(), &namespace, &policies.concat(), &[]);
+    assert_verdicts(&results, &["map r app-a fail", "list r app-a fail", "selects r app-a fail"]);
+    assert_eq!(messages(&results), [r#"={"most":"3"}"#, r#"=["limits"]"#, "selected"]);
+}
+
+#[test]
+fn secrets_need_consent_and_subresources_are_never_read() {
+    let cluster = shared();
+    let namespace = cluster.namespace("policy");
+    cluster.kubectl(&["create", "configmap", "app-a", "-n", &namespace]);
+    cluster.kubectl(&["create", "secret", "generic", "key", "--from-literal=a=b", "-n", &namespace]);
+    let policies = calling("secret", "secrets/key", "{data: keys(data)}") + &calling("log", "pods/a/log", "@");
+
+    let refused = apply(cluster.kubeconfig(), &namespace, &policies, &[]);
+    assert_eq!(messages(&refused)[0], "not evaluated: the policy reads Secrets, which needs --allow-secrets");
+    let allowed = apply(cluster.kubeconfig(), &namespace, &policies, &["--allow-secrets"]);
+    assert_eq!(messages(&allowed)[0], r#"=["a"]"#);
+    assert!(messages(&allowed)[1].ends_with("/pods/a/log is not a plain get or list"), "{allowed:?}");
+}

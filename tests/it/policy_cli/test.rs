@@ -1,0 +1,96 @@
+use super::{Files, POD, policy, yaml};
+use crate::support::Output;
+
+fn suite(rest: &str) -> Files {
+    let policies = [
+        policy("label", yaml("mutate: {patchStrategicMerge: {metadata: {labels: {owner: me}}}}")),
+        policy("tag", yaml("validate: {message: Tag it, pattern: {spec: {containers: [{image: '*:*'}]}}}")),
+        policy(
+            "copy",
+            yaml(
+                "generate: {apiVersion: v1, kind: ConfigMap, name: c, namespace: shop, clone: {namespace: base, name: c}}",
+            ),
+        ),
+    ];
+    let test = "apiVersion: cli.kyverno.io/v1alpha1
+kind: Test
+metadata: {name: suite}
+policies: [../policies.yaml]
+resources: [../objects.yaml]";
+    let config_map = |namespace| {
+        format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: c, namespace: {namespace}}}\ndata: {{a: b}}")
+    };
+    Files::new(&policies.concat(), POD)
+        .with(".tests/kyverno-test.yaml", format!("{test}\n{rest}"))
+        .with(".tests/patched.yaml", POD.replace("app: web", "app: web, owner: me"))
+        .with(".tests/source.yaml", config_map("base"))
+        .with(".tests/generated.yaml", config_map("shop"))
+}
+
+/// Our run of the tests, whose exit code and summary the Kyverno CLI shares.
+#[track_caller]
+fn tested(files: &Files, flags: &[&str]) -> Output {
+    let args = [&["test", "."], flags].concat();
+    let summary = |output: &Output| {
+        (output.code(), output.stdout.lines().find(|line| line.starts_with("Test Summary")).map(str::to_owned))
+    };
+    let ours = files.run(&args);
+    if let Some(theirs) = files.kyverno(&args) {
+        assert_eq!(summary(&ours), summary(&theirs), "{ours:?}\n{theirs:?}");
+    }
+    ours
+}
+
+#[test]
+fn verdicts_patches_clones_and_checks_that_are_as_expected_pass() {
+    let files = suite(
+        "results:
+- {policy: tag, rule: r, kind: Pod, resources: [shop/web], result: fail}
+- {policy: label, rule: r, kind: Pod, resources: [web], result: pass, patchedResources: patched.yaml}
+- {policy: copy, rule: r, kind: Pod, resources: [web], result: pass, cloneSourceResource: source.yaml, generatedResource: generated.yaml}
+checks:
+- match: {policy: {metadata: {name: tag}}}
+  assert: {status: fail, \"(contains(message, 'Tag it'))\": true}",
+    );
+    let output = tested(&files, &[]);
+    assert_eq!(output.stderr, "");
+    assert!(output.success().contains("4 tests passed and 0 tests failed"));
+}
+
+#[test]
+fn a_wrong_verdict_a_wrong_patch_and_an_unknown_policy_each_fail() {
+    let files = suite(
+        "results:
+- {policy: tag, rule: r, kind: Pod, resources: [web], result: pass}
+- {policy: label, rule: r, kind: Pod, resources: [web], result: pass, patchedResources: ../objects.yaml}
+- {policy: absent, rule: r, kind: Pod, resources: [web], result: pass}",
+    );
+    let output = tested(&files, &["--detailed-results"]);
+    assert_eq!(output.code(), 1);
+    for part in ["Want pass, got fail", "+    owner: me", "Not found", "0 tests passed and 3 tests failed"] {
+        assert!(output.stdout.contains(part), "{part}: {}", output.stdout);
+    }
+    assert!(tested(&files, &["-t", "policy=t*"]).stdout.contains("0 tests passed and 1 tests failed"));
+    let junit = files.run(&["test", ".", "-o", "junit"]).stdout;
+    assert!(junit.contains(r#"<testsuites tests="3" failures="3">"#), "{junit}");
+}
+
+#[test]
+fn an_unmet_expectation_that_the_kyverno_cli_lets_pass_passes_with_a_warning() {
+    let files = suite(
+        "results:
+- {policy: label, rule: r, kind: Pod, resources: [web], result: fail}
+- {policy: tag, rule: misspelt, kind: Pod, resources: [web], result: pass}",
+    );
+    let output = tested(&files, &[]);
+    assert_eq!((output.code(), output.stderr.matches("counted as passed").count()), (0, 2), "{output:?}");
+}
+
+#[test]
+fn a_misspelt_field_is_an_error_and_so_is_no_test_when_one_is_required() {
+    let output = suite("results: [{policy: tag, rule: r, result: fail, patched: a.yaml}]").run(&["test", "."]);
+    assert_eq!(output.code(), 1);
+    assert!(output.stderr.contains("kyverno-test.yaml: unknown field `patched`"), "{}", output.stderr);
+    let none = Files::new("", "");
+    assert_eq!([tested(&none, &[]).code(), tested(&none, &["--require-tests"]).code()], [0, 1]);
+}
