@@ -123,6 +123,9 @@ impl Session {
             Make::Discovery => Made::Discovery,
             Make::Reader(make) => Made::Reader(make(order).map_err(refused)?),
             Make::Writer(_) if cluster.is_read_only() => return Err(Error::ReadOnly(name.to_owned())),
+            Make::Writer(_) if cluster.files().is_some() => {
+                return Err(refused(crate::cluster::Error::NoCluster.into()));
+            }
             Make::Writer(make) => {
                 let writing = make(order).map_err(refused)?;
                 let (writer, maker) = (cluster.writer(&format!("kubeapps-tui-{}", entry.name)), Arc::clone(&writing));

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use color_eyre::Result;
 
 use crate::catalog::{Flags, Session, Surroundings};
+use crate::cluster::files::Files;
 use crate::cluster::{self, Cluster, Contexts, Options, Scope};
 use crate::settings::{Folders, Settings};
 use crate::view::text::escape;
@@ -33,6 +34,9 @@ pub(super) struct Connection {
     /// A group to act as; repeat it for more
     #[arg(long = "as-group", value_name = "GROUP")]
     impersonate_groups: Vec<String>,
+    /// A file or folder of manifests to use in place of a cluster, or - for standard input; repeat it for more
+    #[arg(short = 'f', long = "filename", value_name = "PATH", conflicts_with_all = ["kubeconfig", "context"])]
+    pub(super) files: Vec<PathBuf>,
     /// Refuse every write
     #[arg(long)]
     read_only: bool,
@@ -48,12 +52,13 @@ impl Connection {
             all_namespaces: self.all_namespaces || before.all_namespaces,
             impersonate: self.impersonate.or(before.impersonate),
             impersonate_groups: [before.impersonate_groups, self.impersonate_groups].concat(),
+            files: [before.files, self.files].concat(),
             read_only: self.read_only || before.read_only,
         }
     }
 
     pub(super) fn contexts(&self) -> Result<Contexts, cluster::Error> {
-        Contexts::load(self.kubeconfig.as_deref())
+        if self.files.is_empty() { Contexts::load(self.kubeconfig.as_deref()) } else { Ok(Contexts::none()) }
     }
 
     pub(super) fn options(&self, folders: &Folders) -> Options {
@@ -70,12 +75,21 @@ impl Connection {
     pub(super) fn scope(&self) -> Option<Scope> {
         let named: std::collections::BTreeSet<_> =
             self.namespaces.iter().filter(|name| !name.is_empty()).cloned().collect();
-        if self.all_namespaces { Some(Scope::All) } else { (!named.is_empty()).then_some(Scope::Namespaces(named)) }
+        if self.all_namespaces || named.is_empty() && !self.files.is_empty() {
+            Some(Scope::All)
+        } else {
+            (!named.is_empty()).then_some(Scope::Namespaces(named))
+        }
     }
 
     /// Prepares the connection. A credential plugin may prompt now, before anything else has the terminal.
     pub(super) async fn connect(&self, contexts: &Contexts, settings: &Settings, folders: &Folders) -> Result<Cluster> {
         let mut options = self.options(folders);
+        if !self.files.is_empty() {
+            let namespace = self.namespaces.first().map_or("default", String::as_str);
+            let files = Files::open(&self.files, namespace, |object| _ = crate::ingress::to_v1(object))?;
+            return Ok(Cluster::of_files(files, options, &Session::runner())?);
+        }
         options.read_only |= settings.is_read_only(contexts.select(self.context.as_deref())?);
         let cluster = contexts.connect(options, &Session::runner()).await?;
         if cluster.may_prompt() && std::io::stdin().is_terminal() {
@@ -92,6 +106,9 @@ impl Connection {
         let folders = Folders::find();
         let cluster = self.connect(&self.contexts()?, &Settings::load(&folders)?, &folders).await?;
         cluster.discovery().await?;
+        for flaw in cluster.files().iter().flat_map(|files| files.contents().flaws.clone()) {
+            eprintln!("warning: {}", escape(&flaw.to_string()));
+        }
         let scope = self.scope().unwrap_or_else(|| Scope::namespace(cluster.default_namespace()));
         Ok(Session::start(cluster, scope, Arc::new(flags), Surroundings { sandbox: false, console: false }))
     }

@@ -25,7 +25,7 @@ There is no kubeconfig: KUBECONFIG names no file with a context, and neither doe
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// Open a local control plane with samples, in place of a cluster
-    #[arg(long, conflicts_with_all = ["kubeconfig", "context"])]
+    #[arg(long, conflicts_with_all = ["kubeconfig", "context", "files"])]
     sandbox: bool,
     /// The view to start in: overview, applications, ingress, webhooks, policies, runners, metrics or any kind
     #[arg(long, value_name = "VIEW")]

@@ -18,7 +18,7 @@ use crate::view::{Column, Filter, Role, Row, Table, ViewId};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// overview, applications, ingress, webhooks, policies, runners, metrics, or any kind
+    /// overview, applications, ingress, webhooks, policies, policy-results, runners, metrics, or any kind
     view: String,
     /// The form of the output
     #[arg(short, long, value_enum, default_value_t)]

@@ -56,6 +56,11 @@ impl Contexts {
         }
     }
 
+    /// No contexts, for a console on files.
+    pub(crate) fn none() -> Self {
+        Self(Source::Files(Box::default()))
+    }
+
     /// The names of the contexts.
     pub fn names(&self) -> Vec<&str> {
         match &self.0 {

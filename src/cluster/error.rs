@@ -30,6 +30,9 @@ pub enum Error {
     /// The text cannot be the name of an object or a namespace.
     #[error("{0:?} cannot be a name")]
     InvalidName(String),
+    /// Files stand in the cluster's place, and cannot answer this.
+    #[error("that takes a cluster, and these are files")]
+    NoCluster,
     /// The connection was opened read-only.
     #[error("this context is read-only")]
     ReadOnly,

@@ -8,13 +8,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::discoverer::Discoverer;
+use super::files::{Files, Follower};
 use super::journal::Journal;
 use super::kind::with_query;
 use super::list::ListMeta;
 use super::transport::{Reply, Transport};
 use super::watch::{Registry, Target};
 use super::{Discovery, Error, Key, Kind, Options, ResourceType, Scope, Watch, Write, Writer};
-use crate::runner::DynamicRunner;
+use crate::runner::{DynamicRunner, Runnable};
 
 /// A connection to one context. Clones share it.
 #[derive(Clone)]
@@ -44,12 +45,32 @@ impl Cluster {
     ) -> Result<Self, Error> {
         let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
         let namespace = Some(config.default_namespace.clone()).filter(|name| !name.is_empty());
-        let transport = Arc::new(Transport::new(config)?);
+        let namespace = namespace.unwrap_or_else(|| "default".into());
+        Self::over(Transport::new(config)?, [context, server, namespace], options, runner)
+    }
+
+    /// Files in a cluster's place. Its context is their paths.
+    pub(crate) fn of_files(files: Files, options: Options, runner: &DynamicRunner) -> Result<Self, Error> {
+        let folder = std::env::current_dir().unwrap_or_default();
+        let names = [files.describe(), format!("file://{}", folder.display()), files.namespace().to_owned()];
+        let discovery = files.discovery();
+        let cluster = Self::over(Transport::to_files(Arc::new(files)), names, options, runner)?;
+        cluster.0.discoverer.publish(&discovery);
+        Ok(cluster)
+    }
+
+    fn over(
+        transport: Transport,
+        [context, server, namespace]: [String; 3],
+        options: Options,
+        runner: &DynamicRunner,
+    ) -> Result<Self, Error> {
+        let transport = Arc::new(transport);
         let discoverer = Arc::new(Discoverer::new(Arc::clone(&transport)));
         let cluster = Self(Arc::new(Inner {
             context,
             server,
-            namespace: namespace.unwrap_or_else(|| "default".into()),
+            namespace,
             read_only: options.read_only,
             journal: options.journal.map(Journal::new),
             watches: Arc::new(Registry::new(Arc::clone(&transport), Arc::clone(&discoverer), runner.clone())),
@@ -65,7 +86,17 @@ impl Cluster {
 
     /// Returns false if the runner has it already.
     pub(crate) fn add_discovery(&self) -> bool {
-        self.0.runner.add(Self::DISCOVERY, self.0.discoverer.clone()).is_ok()
+        let discoverer = Arc::clone(&self.0.discoverer);
+        let runnable: Arc<dyn Runnable> = match self.files() {
+            Some(files) => Arc::new(Follower(Arc::clone(files), discoverer)),
+            None => discoverer,
+        };
+        self.0.runner.add(Self::DISCOVERY, runnable).is_ok()
+    }
+
+    /// The files that stand in the cluster's place, if any do.
+    pub(crate) fn files(&self) -> Option<&Arc<Files>> {
+        self.0.transport.files()
     }
 
     /// The name of the context.
@@ -171,6 +202,9 @@ impl Cluster {
 
     /// An object straight from the server, whole: with its `managedFields`, and a Secret with its values.
     pub async fn get(&self, resource: &ResourceType, key: &Key) -> Result<Option<Value>, Error> {
+        if let Some(files) = self.files() {
+            return Ok(files.contents().get(resource.kind(), key));
+        }
         match self.0.transport.get_json(&resource.object_path(key)?).await {
             Err(error) if error.is_not_found() => Ok(None),
             outcome => outcome.map(Some),
@@ -183,6 +217,9 @@ impl Cluster {
         struct Page {
             metadata: ListMeta,
             items: Option<Vec<serde_json::Map<String, Value>>>,
+        }
+        if let Some(files) = self.files() {
+            return files.contents().list(resource.kind(), namespace, labels);
         }
         let (path, mut next, mut all) = (resource.collection_path(namespace)?, String::new(), Vec::new());
         loop {

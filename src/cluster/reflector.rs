@@ -20,7 +20,7 @@ use super::kind::with_query;
 use super::list::ListReader;
 use super::transport::{PATIENCE, Transport};
 use super::watch::Target;
-use super::{Error, Freshness, Key, Object, ResourceType, Served, Store};
+use super::{Error, Freshness, Object, ResourceType, Served, Store};
 use crate::runner::{BoxError, Context, Runnable};
 
 const JSON: &str = "application/json";
@@ -86,6 +86,9 @@ impl Lane<'_> {
     async fn run(self) {
         let Reflector { discoverer, store, .. } = self.reflector;
         store.set_freshness(self.namespace, Freshness::Loading);
+        if let Some(files) = self.reflector.transport.files() {
+            return super::files::mirror(files, &self.reflector.target, self.namespace, store, self.context).await;
+        }
         let (mut discovery, mut served, mut failures) = (discoverer.subscribe(), None, 0);
         loop {
             discovery.mark_unchanged();
@@ -95,7 +98,7 @@ impl Lane<'_> {
             let backoff = Duration::from_millis(fastrand::u64(200..300) << failures.min(6));
             let pause = match error {
                 Error::NotServed(_) => {
-                    self.keep_only(&HashSet::new());
+                    store.keep_only(self.namespace, &HashSet::new());
                     self.report(Freshness::NotInstalled);
                     Duration::MAX
                 }
@@ -191,14 +194,8 @@ impl Lane<'_> {
             }
             page = meta.next_page;
         };
-        self.keep_only(&seen);
+        store.keep_only(self.namespace, &seen);
         Ok(version)
-    }
-
-    fn keep_only(&self, keys: &HashSet<Key>) {
-        let store = &self.reflector.store;
-        let held = store.list_in(self.namespace);
-        store.remove(held.iter().map(|object| object.key()).filter(|key| !keys.contains(key)).cloned());
     }
 
     /// Follows one watch request to its end.

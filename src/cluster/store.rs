@@ -1,6 +1,6 @@
 //! The objects of one kind and scope, and how far they can be trusted.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 use std::sync::{Arc, Weak};
 
@@ -70,6 +70,8 @@ struct Inner {
     lanes: RwLock<BTreeMap<String, Freshness>>,
     /// Held through a whole change, so that a new feed or index misses none.
     readers: Mutex<Readers>,
+    /// What it lacks may exist elsewhere, as with a folder of manifests.
+    open_world: bool,
 }
 
 #[derive(Default)]
@@ -79,9 +81,24 @@ struct Readers {
 }
 
 impl Store {
+    #[cfg(test)]
     pub(crate) fn new(scope: &Scope) -> Self {
+        Self::with_world(scope, false)
+    }
+
+    pub(super) fn with_world(scope: &Scope, open_world: bool) -> Self {
         let lanes = scope.lanes().into_iter().map(|lane| (lane.to_owned(), Freshness::Loading)).collect();
-        Self(Arc::new(Inner { objects: RwLock::default(), lanes: RwLock::new(lanes), readers: Mutex::default() }))
+        let (objects, readers) = Default::default();
+        Self(Arc::new(Inner { objects, lanes: RwLock::new(lanes), readers, open_world }))
+    }
+
+    /// Why [`Self::is_complete_in`] does not hold, for a sentence that says "not checked".
+    pub(crate) fn gap(&self) -> String {
+        match self.freshness() {
+            Freshness::Live if self.0.open_world => "it is not among the files".into(),
+            Freshness::Live => "it is not in the namespaces in view".into(),
+            other => other.to_string(),
+        }
     }
 
     /// The object as last seen.
@@ -121,7 +138,7 @@ impl Store {
     /// Whether the store covers this namespace and holds all that the cluster has in it.
     pub fn is_complete_in(&self, namespace: &str) -> bool {
         let lanes = self.0.lanes.read();
-        lanes.get("").or_else(|| lanes.get(namespace)).is_some_and(Freshness::is_complete)
+        !self.0.open_world && lanes.get("").or_else(|| lanes.get(namespace)).is_some_and(Freshness::is_complete)
     }
 
     /// Whether a first list is still under way in any namespace.
@@ -166,6 +183,10 @@ impl Store {
 
     pub(crate) fn remove(&self, keys: impl IntoIterator<Item = Key>) {
         self.change(keys.into_iter().map(|key| (key, None)));
+    }
+
+    pub(super) fn keep_only(&self, lane: &str, keys: &HashSet<Key>) {
+        self.remove(self.list_in(lane).iter().map(|object| object.key()).filter(|key| !keys.contains(key)).cloned());
     }
 
     /// Indexes are current before any feed hears of a change. An object that is the same as before is no change.

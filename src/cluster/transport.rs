@@ -1,5 +1,6 @@
 //! Sends requests: credentials, time limits, and waiting when the server asks for it.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -17,6 +18,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::Error;
 use super::exec::{self, Terminal};
+use super::files::Files;
 
 /// The API server ends an ordinary request after a minute, so a longer silence is the network's.
 pub(super) const PATIENCE: Duration = Duration::from_secs(65);
@@ -26,6 +28,8 @@ pub(super) struct Transport {
     config: Config,
     plugin: Option<ExecConfig>,
     link: Mutex<Link>,
+    /// What stands in the server's place. With it, nothing is ever sent.
+    files: Option<Arc<Files>>,
 }
 
 #[derive(Default)]
@@ -60,7 +64,15 @@ impl Transport {
         let written = user.token.is_some() || user.token_file.is_some();
         let plugin = user.exec.take().filter(|_| !written);
         let client = if plugin.is_none() { Some(client(config.clone())?) } else { None };
-        Ok(Self { config, plugin, link: Mutex::new(Link { client, ..Link::default() }) })
+        Ok(Self { config, plugin, link: Mutex::new(Link { client, ..Link::default() }), files: None })
+    }
+
+    pub(super) fn to_files(files: Arc<Files>) -> Self {
+        Self { config: Config::new(http::Uri::default()), plugin: None, link: Mutex::default(), files: Some(files) }
+    }
+
+    pub(super) fn files(&self) -> Option<&Arc<Files>> {
+        self.files.as_ref()
     }
 
     /// The configuration as it is used now: with the plugin's current credentials in the plugin's place.
@@ -98,6 +110,9 @@ impl Transport {
     }
 
     async fn client(&self) -> Result<(Client, u64), Error> {
+        if self.files.is_some() {
+            return Err(Error::NoCluster);
+        }
         let mut link = self.link.lock().await;
         let soon = Timestamp::now() + SignedDuration::from_secs(1);
         if link.signed_in.as_ref().is_none_or(|(_, expiry)| expiry.is_some_and(|expiry| expiry < soon)) {

@@ -83,6 +83,7 @@ impl Writer {
     fn admit(&self) -> Result<(), Error> {
         match &self.fence {
             _ if self.cluster.is_read_only() => Err(Error::ReadOnly),
+            _ if self.cluster.files().is_some() => Err(Error::NoCluster),
             Some(fence) if !fence.is_open() => Err(Error::Fenced),
             _ => Ok(()),
         }

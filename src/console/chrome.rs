@@ -66,7 +66,12 @@ fn draw_context(buffer: &mut Buffer, area: Rect, console: &Console) {
         writers => marks.and(Tone::WARNING, format_args!("{writers} writing  ")),
     };
     let stale = console.views.inputs().any(|input| matches!(input.freshness, Freshness::Stale(_)));
+    let flaws = cluster.files().map(|files| files.contents().flaws.len());
     marks = match (stale, cluster.discoveries().borrow().is_some()) {
+        _ if flaws == Some(0) => marks.and(Tone::Muted, "no cluster "),
+        _ if flaws.is_some() => marks
+            .and(Tone::WARNING, format_args!("! {} not read  ", flaws.unwrap_or_default()))
+            .and(Tone::Muted, "no cluster "),
         (true, _) => marks.and(Tone::FAILING, "✗ stale "),
         (false, true) => marks.and(Tone::OK, "● connected "),
         (false, false) => marks.and(Tone::Muted, "○ connecting "),
@@ -78,7 +83,8 @@ fn draw_context(buffer: &mut Buffer, area: Rect, console: &Console) {
     let (muted, strong) = (theme.style(Use::Muted), theme.style(Use::Strong));
     let roomy = room >= context.width() + scope.width() + 40;
     if roomy {
-        pen.put(" kubeapps-tui ", theme.style(Use::Accent)).put(" context", muted);
+        pen.put(" kubeapps-tui ", theme.style(Use::Accent))
+            .put(if flaws.is_some() { " files" } else { " context" }, muted);
     }
     // Cloud providers' context names differ at their end.
     let most = room.saturating_sub(scope.width().min(room / 3) + 7).max(8);

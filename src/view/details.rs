@@ -55,6 +55,15 @@ impl Details {
     fn write_metadata(&self, object: &Object, value: &Value, page: &mut Page) {
         let metadata = &value["metadata"];
         page.heading("Metadata");
+        if let Some(contents) = self.sources.cluster.files().map(|files| files.contents()) {
+            let origin = contents.origin(object.resource().kind(), object.key());
+            page.field(
+                "File",
+                origin
+                    .map(|origin| format!("{}:{}", origin.path.display(), origin.document.line()))
+                    .unwrap_or_default(),
+            );
+        }
         page.field("API version", object.resource().api_version());
         page.field("Created", object.created().map(|at| format!("{at}  ({} ago)", age(at))).unwrap_or_default());
         if object.is_deleting() {
@@ -105,7 +114,8 @@ pub(super) fn caveat(objects: &Followed, key: &Key) -> Option<String> {
     objects.input().caveat().or_else(|| match objects.watch.lookup(key) {
         Lookup::Found(_) => None,
         Lookup::Missing => Some("gone: the cluster has no such object now".into()),
-        Lookup::Unknown => Some("loading…".into()),
+        Lookup::Unknown if objects.watch.is_loading() => Some("loading…".into()),
+        Lookup::Unknown => Some(objects.watch.gap()),
     })
 }
 
@@ -128,7 +138,9 @@ impl Sheet for Details {
                 page.heading("Conditions");
                 conditions.iter().for_each(|condition| condition.write(&mut page));
             }
-            self.write_events(object, &mut page);
+            if self.sources.cluster.files().is_none() {
+                self.write_events(object, &mut page);
+            }
             self.write_metadata(object, value, &mut page);
         }
         self.seen = seen;

@@ -1,11 +1,10 @@
 //! Which rows the operator wants to see.
 
-use std::collections::BTreeSet;
-
-use kube::core::{Expression, Selector, SelectorExt};
+use kube::core::{Selector, SelectorExt};
 use regex::{Regex, RegexBuilder};
 
 use super::Row;
+use crate::cluster::selector;
 
 /// Words that must all be in a row, `!words` that must not, and a label selector: `key=value`, or anything after `-l`.
 #[derive(Clone, Default)]
@@ -32,7 +31,7 @@ impl Filter {
     }
 
     pub(crate) fn selecting(mut self, selector: &str) -> Result<Self, String> {
-        self.labels.extend(expressions(selector)?);
+        self.labels.extend(selector::parse(selector)?);
         Ok(self)
     }
 
@@ -47,42 +46,6 @@ impl Filter {
             && self.words.iter().all(|(word, wanted)| searched(word) == *wanted)
             && (self.labels.selects_all() || row.object.as_ref().is_some_and(|one| self.labels.matches(&one.labels())))
     }
-}
-
-/// kubectl's `-l`: `a=b,c!=d,e in (f,g),h notin (i),j,!k`.
-fn expressions(selector: &str) -> Result<Vec<Expression>, String> {
-    let mut depth = 0;
-    let terms = selector.split(|character| {
-        depth += i32::from(character == '(') - i32::from(character == ')');
-        character == ',' && depth == 0
-    });
-    let terms = terms.map(str::trim).filter(|term| !term.is_empty());
-    terms.map(|term| expression(term).ok_or_else(|| format!("{term:?} is not a label selector"))).collect()
-}
-
-fn expression(term: &str) -> Option<Expression> {
-    let word = |text: &str| {
-        let legal =
-            text.trim().chars().all(|character| character.is_ascii_alphanumeric() || "-_./".contains(character));
-        legal.then(|| text.trim().to_owned())
-    };
-    let key = |text: &str| word(text).filter(|key| !key.is_empty());
-    let set = |text: &str| -> Option<BTreeSet<_>> {
-        text.trim().strip_prefix('(')?.strip_suffix(')')?.split(',').map(word).collect()
-    };
-    Some(if let Some((name, value)) = term.split_once("!=") {
-        Expression::NotEqual(key(name)?, word(value)?)
-    } else if let Some((name, value)) = term.split_once("==").or(term.split_once('=')) {
-        Expression::Equal(key(name)?, word(value)?)
-    } else if let Some((name, values)) = term.split_once(" notin") {
-        Expression::NotIn(key(name)?, set(values)?)
-    } else if let Some((name, values)) = term.split_once(" in") {
-        Expression::In(key(name)?, set(values)?)
-    } else if let Some(name) = term.strip_prefix('!') {
-        Expression::DoesNotExist(key(name)?)
-    } else {
-        Expression::Exists(key(term)?)
-    })
 }
 
 #[cfg(test)]

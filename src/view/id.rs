@@ -17,6 +17,8 @@ pub(crate) enum ViewId {
     Policies,
     Runners,
     Metrics,
+    /// One row for each result, where the Policies view has one for each group.
+    PolicyResults,
     Kind(Kind),
 }
 
@@ -41,21 +43,26 @@ impl ViewId {
             Self::Policies => "Policies",
             Self::Runners => "Runners",
             Self::Metrics => "Metrics",
+            Self::PolicyResults => "Policy-results",
             Self::Kind(kind) => kind.name(),
         }
     }
 
     /// A numbered view by its name, or else any kind that discovery knows, as kubectl names it.
     pub(crate) fn find(name: &str, discovery: Option<&Discovery>) -> Option<Self> {
-        Self::NUMBERED.into_iter().find(|view| view.title().eq_ignore_ascii_case(name)).or_else(|| {
-            let served = discovery?.find(name).filter(|served| served.supports("list"))?;
-            let (resource, kind) = (served.resource(), served.resource().kind());
-            Some(match discovery?.resolve(kind) {
-                _ if *kind == kinds::INGRESS => Self::Ingress,
-                Some(preferred) if preferred == served => Self::Kind(kind.clone()),
-                _ => Self::Kind(resource.into()),
+        Self::NUMBERED
+            .into_iter()
+            .chain([Self::PolicyResults])
+            .find(|view| view.title().eq_ignore_ascii_case(name))
+            .or_else(|| {
+                let served = discovery?.find(name).filter(|served| served.supports("list"))?;
+                let (resource, kind) = (served.resource(), served.resource().kind());
+                Some(match discovery?.resolve(kind) {
+                    _ if *kind == kinds::INGRESS => Self::Ingress,
+                    Some(preferred) if preferred == served => Self::Kind(kind.clone()),
+                    _ => Self::Kind(resource.into()),
+                })
             })
-        })
     }
 
     /// Starts the watches that the view needs.
@@ -67,6 +74,7 @@ impl ViewId {
             Self::Webhooks => webhooks::model(sources),
             Self::Policies => policies::model(sources),
             Self::Runners => Box::new(runners::Runners::new(sources)),
+            Self::PolicyResults => policies::results(sources),
             Self::Metrics => metrics::model(sources),
             Self::Kind(kind) => Box::new(kind::AnyKind::new(sources, kind)),
         }

@@ -1,9 +1,11 @@
 //! What needs attention, gathered from the four subjects and the runnables.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use super::text::count;
 use super::{Change, Column, Emitted, Input, Line, Link, Model, Role, Row, RowId, Sources, Tone, ViewId};
+use crate::cluster::files::{Files, Flaw};
 use crate::cluster::{Freshness, Key};
 use crate::findings::Health;
 
@@ -14,6 +16,9 @@ pub(super) struct Overview {
     subjects: Vec<Subject>,
     gaps: Emitted<()>,
     known_gaps: Vec<(ViewId, Input)>,
+    files: Option<Arc<Files>>,
+    flaws: Emitted<()>,
+    known_flaws: Vec<Flaw>,
 }
 
 struct Subject {
@@ -27,7 +32,33 @@ impl Overview {
     pub(super) fn new(sources: &Sources) -> Self {
         let open =
             |view: ViewId| Subject { model: view.open(sources), view, health: HashMap::new(), counts: HashMap::new() };
-        Self { subjects: SUBJECTS.map(open).into(), gaps: Emitted::default(), known_gaps: Vec::new() }
+        let (gaps, known_gaps, flaws, known_flaws) = Default::default();
+        let files = sources.cluster.files().cloned();
+        Self { subjects: SUBJECTS.map(open).into(), gaps, known_gaps, files, flaws, known_flaws }
+    }
+
+    /// So does each document that gives no object, where files stand in the cluster's place.
+    fn update_flaws(&mut self, changes: &mut Vec<Change>) {
+        let Some(contents) =
+            self.files.as_ref().map(|files| files.contents()).filter(|now| now.flaws != self.known_flaws)
+        else {
+            return;
+        };
+        let rows = contents.flaws.iter().map(|flaw| {
+            let id = RowId { key: Key::new("", &flaw.place()), source: u8::MAX, part: None };
+            let row = Row::new(id, Health::Warning, ["Files", "", &flaw.place(), &flaw.cause]);
+            ranked(row).because(flaw.to_string())
+        });
+        self.flaws.replace(
+            (),
+            rows.map(|mut row| {
+                row.kind = Some("File".into());
+                row
+            })
+            .collect(),
+            changes,
+        );
+        self.known_flaws.clone_from(&contents.flaws);
     }
 
     /// What could not be read gets a row too, so that a short list is never mistaken for good news.
@@ -128,6 +159,7 @@ impl Model for Overview {
     fn update(&mut self, changes: &mut Vec<Change>) {
         self.subjects.iter_mut().for_each(|subject| subject.update(changes));
         self.update_gaps(changes);
+        self.update_flaws(changes);
     }
 
     /// The summary names what is not installed, so it is left out here.

@@ -10,6 +10,7 @@ mod controller;
 mod delivery;
 mod edit;
 mod faults;
+mod files;
 mod headless;
 mod ingress;
 mod manifest;

@@ -20,7 +20,7 @@ fn open(id: ViewId, sources: &Sources) -> (ViewId, TableScreen) {
         ViewId::Applications => Some(Place::APPLICATIONS),
         ViewId::Ingress => Some(Place::INGRESS),
         ViewId::Webhooks => Some(Place::WEBHOOKS),
-        ViewId::Policies => Some(Place::POLICIES),
+        ViewId::Policies | ViewId::PolicyResults => Some(Place::POLICIES),
         ViewId::Runners => Some(Place::RUNNERS),
         ViewId::Metrics => Some(Place::METRICS),
         ViewId::Overview | ViewId::Kind(_) => None,

@@ -64,7 +64,8 @@ impl Objects {
         match watch.lookup(&id.key) {
             _ if !watch.freshness().is_complete() => Err(unknown(&watch.freshness())),
             Lookup::Found(object) => Ok(object),
-            Lookup::Missing | Lookup::Unknown => Err((Health::Failing, "missing".into())),
+            Lookup::Missing => Err((Health::Failing, "missing".into())),
+            Lookup::Unknown => Err(unknown(&watch.gap())),
         }
     }
 

@@ -1,0 +1,159 @@
+//! The objects of all files, by kind.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde_json::Value;
+
+use super::built_in;
+use super::disk::Disk;
+use crate::cluster::{Discovery, Key, Kind, ResourceType, Served, secret};
+use crate::manifest::Document;
+
+/// Why a file, or a document in it, gives no object.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+pub(crate) struct Flaw {
+    pub(crate) path: PathBuf,
+    pub(crate) line: Option<usize>,
+    pub(crate) cause: String,
+}
+
+impl Flaw {
+    /// `path:line`.
+    pub(crate) fn place(&self) -> String {
+        format!("{}{}", self.path.display(), self.line.map(|line| format!(":{line}")).unwrap_or_default())
+    }
+}
+
+impl fmt::Display for Flaw {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.place(), self.cause)
+    }
+}
+
+/// Where an object is written.
+pub(crate) struct Origin {
+    pub(crate) path: PathBuf,
+    pub(crate) document: Arc<Document>,
+    pub(super) resource: Arc<ResourceType>,
+    pub(super) key: Key,
+}
+
+impl Origin {
+    /// The object as a server would hold it, short of defaults: in its namespace, and a Secret with `data` only.
+    pub(super) fn value(&self) -> Value {
+        let mut value = self.document.value.clone();
+        if let Some(metadata) = value.get_mut("metadata").and_then(Value::as_object_mut) {
+            metadata.remove("namespace");
+            metadata.insert("name".into(), self.key.name().into());
+            metadata.extend(
+                self.resource.kind().is_namespaced().then(|| ("namespace".into(), self.key.namespace().into())),
+            );
+        }
+        if secret::is_secret(&value)
+            && !matches!(value["data"], Value::Bool(_) | Value::Number(_) | Value::String(_) | Value::Array(_))
+        {
+            let plain = value.as_object_mut().and_then(|fields| fields.remove("stringData")).unwrap_or_default();
+            for (name, text) in plain.as_object().into_iter().flatten() {
+                value["data"][name] = STANDARD.encode(text.as_str().unwrap_or_default()).into();
+            }
+        }
+        value
+    }
+}
+
+pub(crate) struct Contents {
+    pub(super) discovery: Arc<Discovery>,
+    /// By group and plural.
+    objects: HashMap<(String, String), BTreeMap<Key, Origin>>,
+    pub(crate) flaws: Vec<Flaw>,
+    pub(super) files: usize,
+}
+
+impl Contents {
+    pub(super) fn of(disk: &Disk, namespace: &str) -> Self {
+        let all =
+            || disk.files.iter().flat_map(|(path, file)| file.objects.iter().map(move |document| (path, document)));
+        let mut discovery = Discovery { served: built_in::served(), broken: Vec::new() };
+        discovery.served.extend(all().flat_map(|(_, document)| defined_by(&document.value)));
+        let mut flaws: Vec<_> = disk.files.values().flat_map(|file| file.flaws.clone()).collect();
+        let mut objects: HashMap<_, BTreeMap<Key, Origin>> = HashMap::new();
+        for (path, document) in all() {
+            let (value, metadata) = (&document.value, &document.value["metadata"]);
+            let flaw = |cause| Flaw { path: path.clone(), line: Some(document.line()), cause };
+            // Values files, kustomizations and the like are no objects, and no mistake either.
+            let (Some(version), Some(kind)) = (value["apiVersion"].as_str(), value["kind"].as_str()) else { continue };
+            if version.starts_with("kustomize.config.k8s.io/") {
+                continue;
+            }
+            let Some(name) = metadata["name"].as_str().or(metadata["generateName"].as_str()) else {
+                flaws.push(flaw(format!("this {kind} has no metadata.name that is text")));
+                continue;
+            };
+            let resource = Arc::new(resource_of(&mut discovery, version, kind));
+            let own = metadata["namespace"].as_str().filter(|own| !own.is_empty());
+            let key = Key::new(if resource.kind().is_namespaced() { own.unwrap_or(namespace) } else { "" }, name);
+            let shelf = objects.entry(shelf(resource.kind())).or_default();
+            let origin = Origin { path: path.clone(), document: Arc::clone(document), resource, key: key.clone() };
+            if let Some(first) = shelf.get(&key) {
+                flaws.push(flaw(format!(
+                    "{kind} {key} is also in {}:{}, which is the one shown",
+                    first.path.display(),
+                    first.document.line()
+                )));
+            } else {
+                shelf.insert(key, origin);
+            }
+        }
+        Self { discovery: Arc::new(discovery), objects, flaws, files: disk.files.len() }
+    }
+
+    pub(crate) fn origin(&self, kind: &Kind, key: &Key) -> Option<&Origin> {
+        self.objects.get(&shelf(kind))?.get(key)
+    }
+
+    pub(super) fn all_of(&self, kind: &Kind) -> impl Iterator<Item = &Origin> {
+        self.objects.get(&shelf(kind)).into_iter().flat_map(BTreeMap::values)
+    }
+}
+
+fn shelf(kind: &Kind) -> (String, String) {
+    (kind.group().to_owned(), kind.plural().to_owned())
+}
+
+/// What a CRD would make a server serve.
+fn defined_by(crd: &Value) -> Vec<Served> {
+    let (spec, names) = (&crd["spec"], &crd["spec"]["names"]);
+    let (Some(group), Some(kind), Some(plural)) =
+        (spec["group"].as_str(), names["kind"].as_str(), names["plural"].as_str())
+    else {
+        return Vec::new();
+    };
+    let aliases = Vec::from_iter(names["shortNames"].as_array().into_iter().flatten().filter_map(Value::as_str));
+    let versions =
+        spec["versions"].as_array().into_iter().flatten().filter(|_| crd["kind"] == "CustomResourceDefinition");
+    let resource = |version| ResourceType::new(group, version, kind, plural, spec["scope"] != "Cluster");
+    versions.filter_map(|version| Some(built_in::listed(resource(version["name"].as_str()?), &aliases))).collect()
+}
+
+/// A kind that nothing defines is taken as it is written: in a namespace, with the plural that kubectl would guess.
+fn resource_of(discovery: &mut Discovery, api_version: &str, kind: &str) -> ResourceType {
+    if let Some(served) = discovery.of_object(api_version, kind) {
+        return served.resource.clone();
+    }
+    let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+    let mut known = discovery.served.iter().map(|served| served.resource.kind()).chain(&built_in::OURS);
+    let resource = match known.find(|known| (known.group(), known.name()) == (group, kind)) {
+        Some(known) => ResourceType::new(group, version, kind, known.plural(), known.is_namespaced()),
+        None => {
+            let guessed = kube::core::ApiResource::from_gvk(&kube::core::GroupVersionKind::gvk(group, version, kind));
+            ResourceType::new(group, version, kind, &guessed.plural, true)
+        }
+    };
+    discovery.served.push(built_in::listed(resource.clone(), &[]));
+    resource
+}

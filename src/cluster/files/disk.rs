@@ -1,0 +1,136 @@
+//! Finds the files, and reads again those that changed.
+
+use std::collections::BTreeMap;
+use std::fs::{self, Metadata};
+use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::Flaw;
+use crate::manifest::{self, Document};
+
+pub(super) const STANDARD_INPUT: &str = "-";
+/// The endings that kubectl reads in a folder.
+const ENDINGS: [&str; 3] = ["yaml", "yml", "json"];
+const LARGEST_FILE: u64 = 256 << 20;
+
+pub(super) struct Disk {
+    roots: Vec<PathBuf>,
+    prepare: fn(&mut Value),
+    pub(super) files: BTreeMap<PathBuf, File>,
+}
+
+pub(super) struct File {
+    stamp: Stamp,
+    pub(super) objects: Vec<Arc<Document>>,
+    pub(super) flaws: Vec<Flaw>,
+}
+
+/// The inode, the size and the time of the last change; or why there is none.
+type Stamp = Result<(u64, u64, i64, i64), String>;
+
+fn stamp(metadata: io::Result<Metadata>) -> Stamp {
+    metadata
+        .map(|found| (found.ino(), found.len(), found.ctime(), found.ctime_nsec()))
+        .map_err(|error| error.to_string())
+}
+
+impl Disk {
+    pub(super) fn open(roots: &[PathBuf], prepare: fn(&mut Value)) -> Result<Self, Flaw> {
+        let mut disk = Self { roots: roots.to_vec(), prepare, files: BTreeMap::new() };
+        disk.reread();
+        let given = roots.iter().filter_map(|root| disk.files.get(root));
+        match given.filter(|file| file.objects.is_empty()).find_map(|file| file.flaws.first()) {
+            Some(flaw) => Err(flaw.clone()),
+            None => Ok(disk),
+        }
+    }
+
+    pub(super) fn roots(&self) -> impl Iterator<Item = &Path> {
+        self.roots.iter().map(PathBuf::as_path)
+    }
+
+    /// Returns whether anything changed.
+    pub(super) fn reread(&mut self) -> bool {
+        let mut found = BTreeMap::new();
+        self.roots.iter().for_each(|root| find(root, &mut found));
+        let before = self.files.len();
+        self.files.retain(|path, _| found.contains_key(path));
+        let mut changed = self.files.len() != before;
+        for (path, stamp) in found {
+            if self.files.get(&path).is_none_or(|known| known.stamp != stamp) {
+                let file = self.read(&path, stamp);
+                self.files.insert(path, file);
+                changed = true;
+            }
+        }
+        changed
+    }
+
+    fn read(&self, path: &Path, stamp: Stamp) -> File {
+        let mut file = File { stamp, objects: Vec::new(), flaws: Vec::new() };
+        let bytes = match file.stamp.clone().and_then(|_| bytes(path).map_err(|error| error.to_string())) {
+            Ok(bytes) => bytes,
+            Err(cause) => return File { flaws: vec![Flaw { path: path.to_owned(), line: None, cause }], ..file },
+        };
+        for document in manifest::read_each(&bytes) {
+            match document {
+                Ok(document) => file.objects.extend(document.into_objects().into_iter().map(|mut object| {
+                    (self.prepare)(&mut object.value);
+                    Arc::new(object)
+                })),
+                Err(error) => {
+                    file.flaws.push(Flaw {
+                        path: path.to_owned(),
+                        line: Some(error.position.line),
+                        cause: error.cause.to_string(),
+                    });
+                }
+            }
+        }
+        file
+    }
+}
+
+fn bytes(path: &Path) -> io::Result<Vec<u8>> {
+    let source: Box<dyn Read> =
+        if path == STANDARD_INPUT { Box::new(io::stdin()) } else { Box::new(fs::File::open(path)?) };
+    let mut bytes = Vec::new();
+    if source.take(LARGEST_FILE + 1).read_to_end(&mut bytes)? as u64 > LARGEST_FILE {
+        return Err(io::Error::other(format!("it is larger than {} MiB", LARGEST_FILE >> 20)));
+    }
+    Ok(bytes)
+}
+
+fn find(root: &Path, found: &mut BTreeMap<PathBuf, Stamp>) {
+    match fs::metadata(root) {
+        // A pipe can be read only once, so its stamp never changes.
+        _ if root == STANDARD_INPUT => drop(found.insert(root.to_owned(), Ok(Default::default()))),
+        Ok(folder) if folder.is_dir() => walk(root, found),
+        Ok(pipe) if !pipe.is_file() => drop(found.insert(root.to_owned(), Ok(Default::default()))),
+        other => drop(found.insert(root.to_owned(), stamp(other))),
+    }
+}
+
+/// Hidden entries are skipped, and so are links to folders, which could lead in a circle.
+fn walk(folder: &Path, found: &mut BTreeMap<PathBuf, Stamp>) {
+    let entries = match fs::read_dir(folder) {
+        Ok(entries) => entries.flatten().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b".")),
+        Err(error) => return drop(found.insert(folder.to_owned(), Err(error.to_string()))),
+    };
+    for entry in entries {
+        let path = entry.path();
+        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            walk(&path, found);
+        } else if path.extension().is_some_and(|ending| ENDINGS.iter().any(|known| ending.eq_ignore_ascii_case(known)))
+        {
+            let metadata = fs::metadata(&path);
+            if !metadata.as_ref().is_ok_and(|other| !other.is_file()) {
+                found.insert(path, stamp(metadata));
+            }
+        }
+    }
+}

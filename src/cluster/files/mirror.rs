@@ -1,0 +1,68 @@
+//! Answers gets, lists and watches from the files.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use kube::core::{Selector, SelectorExt};
+use serde_json::Value;
+
+use super::{Contents, Files, Origin};
+use crate::cluster::watch::Target;
+use crate::cluster::{Error, Freshness, Key, Kind, Object, Store, selector};
+use crate::runner::Context;
+
+impl Contents {
+    pub(in crate::cluster) fn get(&self, kind: &Kind, key: &Key) -> Option<Value> {
+        self.origin(kind, key).map(Origin::value)
+    }
+
+    pub(in crate::cluster) fn list(&self, kind: &Kind, namespace: &str, labels: &str) -> Result<Vec<Value>, Error> {
+        let labels = selector::parse(labels).map_err(Error::Unreadable)?;
+        Ok(self.select(kind, namespace, &labels, "").map(|(_, value)| value).collect())
+    }
+
+    fn select<'a>(
+        &'a self,
+        kind: &Kind,
+        namespace: &'a str,
+        labels: &'a Selector,
+        fields: &'a str,
+    ) -> impl Iterator<Item = (&'a Origin, Value)> {
+        let everywhere = namespace.is_empty() || !kind.is_namespaced();
+        let within = self.all_of(kind).filter(move |origin| everywhere || origin.key.namespace() == namespace);
+        within.map(|origin| (origin, origin.value())).filter(move |(_, value)| {
+            let has = |(path, text): (&str, &str)| path.split('.').fold(value, |value, field| &value[field]) == text;
+            fields.split(',').filter_map(|term| term.split_once('=')).all(has)
+                && labels.matches(&serde_json::from_value(value["metadata"]["labels"].clone()).unwrap_or_default())
+        })
+    }
+}
+
+/// Keeps one namespace of a store level with the files.
+pub(in crate::cluster) async fn mirror(
+    files: &Files,
+    target: &Target,
+    namespace: &str,
+    store: &Store,
+    context: &Context,
+) {
+    let (mut changes, labels) = (files.contents.subscribe(), selector::parse(&target.labels).unwrap_or_default());
+    loop {
+        let contents = Arc::clone(&changes.borrow_and_update());
+        let mut objects = Vec::new();
+        for (origin, value) in contents.select(&target.kind, namespace, &labels, &target.fields) {
+            match Object::new(Arc::clone(&origin.resource), &value) {
+                Ok(object) => objects.push(object),
+                Err(error) => context.error(format_args!("{}: {error}", origin.path.display())),
+            }
+        }
+        let keys: HashSet<_> = objects.iter().map(|object| object.key().clone()).collect();
+        context.worked(objects.len() as u64);
+        store.put(objects);
+        store.keep_only(namespace, &keys);
+        store.set_freshness(namespace, Freshness::Live);
+        if changes.changed().await.is_err() {
+            return;
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Files and folders in a cluster's place.
+//!
+//! They fill the same stores through the same watches, so views and audits need not know. But they are an open world:
+//! what they lack may live elsewhere, so their stores never call an object missing.
+
+mod built_in;
+mod contents;
+mod disk;
+mod mirror;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use parking_lot::Mutex;
+use serde_json::Value;
+use tokio::sync::watch;
+
+pub(crate) use self::contents::{Contents, Flaw, Origin};
+use self::disk::Disk;
+pub(super) use self::mirror::mirror;
+use super::Discovery;
+use super::discoverer::Discoverer;
+use crate::runner::{BoxError, BoxFuture, Context, Runnable};
+
+/// Looking at sizes and times works on every file system, and for every way in which editors save.
+const POLL: Duration = Duration::from_millis(500);
+
+/// The files, as last read.
+pub(crate) struct Files {
+    disk: Mutex<Disk>,
+    /// For objects that name none.
+    namespace: String,
+    contents: watch::Sender<Arc<Contents>>,
+}
+
+impl Files {
+    /// Reads them. A path that cannot be read is an error, but a bad file within a folder is only a [`Flaw`].
+    ///
+    /// `prepare` sees each object first.
+    pub(crate) fn open(paths: &[PathBuf], namespace: &str, prepare: fn(&mut Value)) -> Result<Self, Flaw> {
+        let disk = Disk::open(paths, prepare)?;
+        let contents = watch::Sender::new(Arc::new(Contents::of(&disk, namespace)));
+        Ok(Self { disk: Mutex::new(disk), namespace: namespace.to_owned(), contents })
+    }
+
+    pub(crate) fn contents(&self) -> Arc<Contents> {
+        Arc::clone(&self.contents.borrow())
+    }
+
+    pub(super) fn discovery(&self) -> Arc<Discovery> {
+        Arc::clone(&self.contents.borrow().discovery)
+    }
+
+    pub(super) fn namespace(&self) -> &str {
+        &self.namespace
+    }
+
+    /// The paths as they were given.
+    pub(super) fn describe(&self) -> String {
+        Vec::from_iter(self.disk.lock().roots().map(Path::to_string_lossy)).join(", ")
+    }
+
+    /// Takes up changes on disk, and returns whether there were any. It blocks.
+    pub(crate) fn reread(&self) -> bool {
+        let mut disk = self.disk.lock();
+        let changed = disk.reread();
+        if changed {
+            self.contents.send_replace(Arc::new(Contents::of(&disk, &self.namespace)));
+        }
+        changed
+    }
+}
+
+/// Stands in the place of the `discovery` runnable.
+pub(super) struct Follower(pub(super) Arc<Files>, pub(super) Arc<Discoverer>);
+
+impl Runnable for Follower {
+    fn run(&self, context: Context) -> BoxFuture<'_, Result<(), BoxError>> {
+        async move {
+            let Self(files, discoverer) = self;
+            while context.token().run_until_cancelled(tokio::time::sleep(POLL)).await.is_some() {
+                let shared = Arc::clone(files);
+                context.worked(tokio::task::spawn_blocking(move || shared.reread()).await?.into());
+                let contents = files.contents();
+                discoverer.publish(&contents.discovery);
+                context.detail(format_args!("following {} files", contents.files));
+            }
+            Ok(())
+        }
+        .boxed()
+    }
+}
