@@ -20,6 +20,7 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use self::bar::Asking;
 use self::editor::Editor;
 use self::open::Tool;
+pub(super) use self::outside::run_editor;
 use self::review::Review;
 use super::Console;
 use super::keymap::{Binding, Place};

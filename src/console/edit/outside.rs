@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::fs::Permissions;
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 
 use tokio::process::Command;
 
@@ -50,18 +51,28 @@ async fn edit(text: String) -> io::Result<Returned> {
     file.write_all(text.as_bytes())?;
     drop(file);
 
-    // The variable is a command line of the operator's. The path is an argument, and never part of the script.
-    let named = ["KUBE_EDITOR", "EDITOR"].into_iter().filter_map(std::env::var_os).find(|name| !name.is_empty());
-    let editor = named.unwrap_or_else(|| "vi".into());
-    let script: OsString = [editor.as_os_str(), " \"$1\"".as_ref()].into_iter().collect();
-    let status = Command::new("/bin/sh").arg("-c").arg(script).arg("sh").arg(&path).kill_on_drop(true).status().await?;
-
+    let ended = run_editor(&path).await;
     let bytes = std::fs::read(&path)?;
     let (text, _, damaged) = encoding_rs::UTF_8.decode(&bytes);
-    let fault = match status.code() {
-        Some(0) => damaged.then(|| "the editor saved bytes that are not UTF-8; they show as \u{fffd}".to_owned()),
-        Some(127) => Some(format!("the editor {} was not found; set KUBE_EDITOR or EDITOR", editor.display())),
-        _ => Some(format!("the editor {} ended with {status}; nothing was applied", editor.display())),
-    };
-    Ok(Returned { text: text.into_owned(), fault })
+    let damage = damaged.then(|| "the editor saved bytes that are not UTF-8; they show as \u{fffd}".to_owned());
+    Ok(Returned { text: text.into_owned(), fault: ended.err().or(damage) })
+}
+
+/// Runs `$KUBE_EDITOR`, `$EDITOR` or `vi` on a file, while the terminal is lent. An error is a sentence to show.
+pub(in crate::console) async fn run_editor(path: &Path) -> Result<(), String> {
+    let named = ["KUBE_EDITOR", "EDITOR"].into_iter().filter_map(std::env::var_os).find(|name| !name.is_empty());
+    let editor = named.unwrap_or_else(|| "vi".into());
+    // The variable is a command line of the operator's. The path is neither part of the script nor taken for an option.
+    let script: OsString = [editor.as_os_str(), " \"$1\"".as_ref()].into_iter().collect();
+    let mut shell = Command::new("/bin/sh");
+    shell.arg("-c").arg(script).arg("sh").arg(Path::new(".").join(path)).kill_on_drop(true);
+    let editor = editor.display();
+    match shell.status().await {
+        Ok(status) if status.success() => Ok(()),
+        Ok(status) if status.code() == Some(127) => {
+            Err(format!("the editor {editor} was not found; set KUBE_EDITOR or EDITOR"))
+        }
+        Ok(status) => Err(format!("the editor {editor} ended with {status}; nothing was applied")),
+        Err(error) => Err(format!("cannot run the editor {editor}: {error}")),
+    }
 }

@@ -127,6 +127,29 @@ fn a_new_object_never_replaces_one_of_its_name() {
 }
 
 #[test]
+fn a_change_that_the_console_proposes_can_be_dropped_edited_or_applied() {
+    let deployment = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: subject}, spec: {selector: {matchLabels: \
+                      {a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: a}]}}}}";
+    let desk = Desk::with("deployments", deployment);
+    let (before, terminal) = (desk.object(), desk.console());
+    terminal.send("T");
+    terminal.wait_for(PASSED);
+    terminal.send(ESC);
+    terminal.wait_for("? help");
+    assert_eq!((desk.object(), desk.drafts()), (before, vec![]));
+
+    terminal.send("T");
+    terminal.wait_for(PASSED);
+    terminal.send("e");
+    terminal.wait_gone(PASSED);
+    terminal.append("replicas: 1", "2");
+    terminal.save();
+    let spec = &desk.object()["spec"];
+    assert_eq!(spec["replicas"], 12);
+    assert!(spec["template"]["metadata"]["annotations"]["kubectl.kubernetes.io/restartedAt"].is_string());
+}
+
+#[test]
 fn a_read_only_console_opens_no_editor() {
     let desk = Desk::ingress();
     let terminal = ready(desk.launch(&["--read-only"]));
