@@ -30,12 +30,13 @@ metadata: {name: hello-tls, namespace: default}
 type: kubernetes.io/tls
 stringData: $certificate 80 hello.test
 ---
-# Healthy.
+# Healthy, and ready for `ingress-gateway:platform/public`.
 apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata:
   name: storefront
   namespace: shop
+  annotations: {kubeapps-tui/gateway: platform/public}
 spec:
   ingressClassName: nginx
   tls:
