@@ -124,7 +124,10 @@ impl<'a> Scope<'_, 'a> {
     fn call(&mut self, overloads: &[&Function], arguments: &'a [Node]) -> Result<Value<'a>> {
         let first = self.arguments.len();
         let pushed = arguments.iter().try_for_each(|node| self.value(node).map(|value| self.arguments.push(value)));
-        let outcome = pushed.and_then(|()| self.dispatch(overloads, first));
+        let compiles = overloads.iter().any(|function| function.cost == Cost::Regex)
+            && !matches!(arguments, [_, Node::Constant(_), ..]);
+        let paid = pushed.and_then(|()| if compiles { self.pay_for_pattern(first + 1) } else { Ok(()) });
+        let outcome = paid.and_then(|()| self.dispatch(overloads, first));
         self.arguments.truncate(first);
         outcome
     }
@@ -151,6 +154,7 @@ fn negate(value: Value<'_>) -> Result<Value<'_>> {
     match value {
         Value::Int(number) => narrow(-i128::from(number)).map(Value::Int),
         Value::Double(number) => Ok(Value::Double(-number)),
+        Value::Duration(span) => narrow(-i128::from(span)).map(Value::Duration),
         other => Err(naming(Error::NoOverload, "negation", &[other])),
     }
 }

@@ -56,8 +56,8 @@ impl Function {
         let weight = |argument: Option<&Value<'_>>| argument.map_or(1, Value::weight);
         match self.cost {
             Cost::Constant => 1,
-            Cost::Linear => arguments.iter().map(Value::weight).sum(),
-            Cost::Product => weight(arguments.first()).saturating_mul(weight(arguments.last())),
+            Cost::Linear => arguments.iter().map(Value::bulk).sum(),
+            Cost::Product => weight(arguments.first()).saturating_mul(arguments.last().map_or(1, Value::bulk)),
             Cost::Regex => weight(arguments.first()).saturating_mul(weight(arguments.get(1))).saturating_add(50),
             Cost::Heavy => 10_000,
         }

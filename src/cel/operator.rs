@@ -46,9 +46,11 @@ impl Operator {
     }
 
     pub(super) fn cost(self, left: &Value<'_>, right: &Value<'_>) -> usize {
+        let descends = |value: &Value<'_>| matches!(value, Value::List(_) | Value::Map(_) | Value::Optional(_));
         match (self, right) {
             (Self::Add, _) => left.weight() + right.weight(),
-            (Self::In, Value::List(_)) => right.weight(),
+            (Self::In, Value::List(list)) => left.bulk().saturating_mul(list.len().max(1)),
+            _ if descends(left) && descends(right) => left.bulk(),
             _ => left.weight().min(right.weight()),
         }
     }

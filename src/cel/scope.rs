@@ -1,9 +1,14 @@
 //! One round of evaluations: the values of the globals, the variables so far, and the remaining budget.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value as Json;
 
 use super::{Environment, Error, MAX_COST, Program, Result, Value, trace::Trace};
 use crate::manifest::FieldPath;
+
+/// The steps that compiling a regular expression counts for.
+const PATTERN_COST: usize = 20_000;
 
 /// The values of an environment's globals, and the code of its hosted functions.
 pub(crate) trait Bindings<'a> {
@@ -33,14 +38,25 @@ pub(crate) struct Scope<'s, 'a> {
     pub(super) locals: Vec<Result<Value<'a>>>,
     /// The arguments of the calls in progress.
     pub(super) arguments: Vec<Value<'a>>,
+    /// The computed regular expressions that were paid for.
+    patterns: BTreeSet<String>,
     budget: usize,
     pub(super) trace: Trace,
 }
 
 impl<'s, 'a> Scope<'s, 'a> {
     pub(crate) fn new(environment: &'a Environment, bindings: &'s dyn Bindings<'a>) -> Self {
-        let (variables, locals, arguments) = Default::default();
-        Self { environment, bindings, variables, locals, arguments, budget: MAX_COST, trace: Trace::default() }
+        let (variables, locals, arguments, patterns) = Default::default();
+        Self {
+            environment,
+            bindings,
+            variables,
+            locals,
+            arguments,
+            patterns,
+            budget: MAX_COST,
+            trace: Trace::default(),
+        }
     }
 
     pub(crate) fn evaluate(&mut self, program: &'a Program) -> Result<Value<'a>> {
@@ -82,6 +98,17 @@ impl<'s, 'a> Scope<'s, 'a> {
         self.locals = outer;
         self.variables[index] = Some(outcome.clone());
         outcome
+    }
+
+    /// Pays once for compiling the pattern that stands at this place among the arguments.
+    pub(super) fn pay_for_pattern(&mut self, place: usize) -> Result<()> {
+        match self.arguments.get(place) {
+            Some(Value::String(pattern)) if !self.patterns.contains(&**pattern) => {
+                self.patterns.insert(pattern.to_string());
+                self.spend(PATTERN_COST)
+            }
+            _ => Ok(()),
+        }
     }
 
     pub(super) fn spend(&mut self, cost: usize) -> Result<()> {

@@ -33,6 +33,9 @@ impl<'a> Scope<'_, 'a> {
 
 /// Null and scalars have no members, which is not an error in itself.
 fn member<'a>(container: &Value<'a>, key: &Value<'a>) -> Result<Option<Value<'a>>> {
+    if !matches!(key, Value::String(_) | Value::Int(_) | Value::Uint(_) | Value::Double(_) | Value::Bool(_)) {
+        return Err(Error::Failed(format!("invalid qualifier type: {}", key.type_name())));
+    }
     match (container, key.whole()) {
         (Value::Map(map), _) => Ok(map.get(key)),
         (Value::List(list), Some(index)) => Ok(usize::try_from(index).ok().and_then(|index| list.get(index))),

@@ -69,6 +69,15 @@ fn a_runaway_evaluation_meets_a_limit_that_no_operator_absorbs() {
 }
 
 #[test]
+fn comparing_large_objects_and_compiling_patterns_count_as_work() {
+    let (environment, object) = (Environment::new(GLOBALS), json!({"a": {"b": vec![0; 100_000]}}));
+    for source in ["lists.range(1000).all(n, object == object)", "lists.range(1000).all(n, !'a'.matches(string(n)))"] {
+        let program = environment.compile(source, Wanted::Bool).unwrap();
+        assert_eq!(Scope::new(&environment, &[("object", &object)]).holds(&program), Err(Error::TooCostly), "{source}");
+    }
+}
+
+#[test]
 fn deep_or_long_expressions_are_refused_before_they_can_overflow_the_stack() {
     for unit in ["(", "[", "!(", "1 + ", "true ? 1 : ", "true || true ? 1 : ", "1 == "] {
         assert!(refusal(&format!("{}1", unit.repeat(5000))).contains("limit"), "{unit}");

@@ -6,7 +6,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use jiff::Timestamp;
 use serde_json::Value as Json;
 
-use super::{Error, Key, List, Map, Result, go};
+use super::{Error, Key, List, MAX_COST, Map, Result, go};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Value<'a> {
@@ -151,6 +151,20 @@ impl<'a> Value<'a> {
             Self::Optional(Some(value)) => value.weight(),
             _ => 0,
         }
+    }
+
+    /// The weight at every depth, for work that descends. The count stops once no budget could pay it.
+    pub(super) fn bulk(&self) -> usize {
+        fn add(total: usize, value: &Value<'_>) -> Option<usize> {
+            match value {
+                _ if total > MAX_COST => None,
+                Value::List(list) => list.iter().try_fold(total + 1, |total, item| add(total, &item)),
+                Value::Map(map) => map.iter().try_fold(total + 1, |total, (_, value)| add(total, &value)),
+                Value::Optional(Some(value)) => add(total, value),
+                _ => Some(total + value.weight()),
+            }
+        }
+        add(0, self).unwrap_or(MAX_COST)
     }
 
     /// The value by CEL's JSON mapping. An empty optional is null.

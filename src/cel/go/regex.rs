@@ -9,11 +9,13 @@ use parking_lot::RwLock;
 use regex::{Regex, RegexBuilder};
 
 /// Patterns can come from objects, so the cache is emptied when it holds this many.
-const CACHED: usize = 512;
+const CACHED: usize = 1024;
 const MAX_COMPILED_BYTES: usize = 2 << 20;
 
-pub(crate) fn regex(pattern: &str) -> Result<Arc<Regex>, String> {
-    static CACHE: LazyLock<RwLock<HashMap<String, Result<Arc<Regex>, String>>>> = LazyLock::new(RwLock::default);
+type Compiled = Result<Arc<Regex>, String>;
+
+pub(crate) fn regex(pattern: &str) -> Compiled {
+    static CACHE: LazyLock<RwLock<HashMap<String, Compiled>>> = LazyLock::new(RwLock::default);
     if let Some(known) = CACHE.read().get(pattern) {
         return known.clone();
     }

@@ -97,3 +97,66 @@ fn inspect(document: &Field<'_>, kinds: Option<Kinds<'_>>) -> bool {
     check(document, kinds);
     true
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn policy(kind: &str, kinds: &[&str]) -> Value {
+        let rule =
+            json!({"name": "rule", "match": {"any": [{"resources": {"kinds": kinds}}]}, "validate": {"deny": {}}});
+        json!({"apiVersion": "kyverno.io/v1", "kind": kind, "metadata": {"name": "policy"}, "spec": {"rules": [rule]}})
+    }
+
+    #[test]
+    fn a_cluster_adds_the_kinds_that_are_not_served_or_out_of_reach() {
+        let served = |api_version: &str, kind: &str| match (api_version, kind) {
+            ("", "Pod") | ("apps/v1", "Deployment") => Some(Served::Namespaced),
+            ("", "Node") => Some(Served::ClusterWide),
+            (_, "Unreadable") => None,
+            _ => Some(Served::No),
+        };
+        let faulty = |kind, kinds| -> Vec<String> {
+            let named = ["v1/Pod/exec", "apps/v1/Deployment", "Unreadable", "Po*", "Node", "Widget"];
+            let findings = check(&policy(kind, &named), kinds).unwrap();
+            findings
+                .iter()
+                .map(|finding| finding.path.get(&policy(kind, &named)).unwrap().as_str().unwrap().into())
+                .collect()
+        };
+        assert_eq!(faulty("ClusterPolicy", Some(&served)), ["Widget"]);
+        assert_eq!(faulty("Policy", Some(&served)), ["Node", "Widget"]);
+        assert!(faulty("Policy", None).is_empty());
+    }
+
+    #[test]
+    fn an_unknown_field_is_an_error_but_does_not_stop_the_policy_from_running() {
+        let mut document = policy("ClusterPolicy", &["Pod"]);
+        document["spec"]["addedLater"] = true.into();
+        assert_eq!(check(&document, None).unwrap()[0].severity, Severity::Error);
+        assert_eq!(refusal(&document), None);
+        assert_eq!(refusal(&policy("ClusterPolicy", &[])).unwrap().cause, "must name at least one kind");
+    }
+
+    #[test]
+    fn a_value_of_the_wrong_type_anywhere_is_a_finding_with_a_path() {
+        let valid = policy("ClusterPolicy", &["Pod"]);
+        for pointer in [
+            "/spec",
+            "/spec/rules",
+            "/spec/rules/0",
+            "/spec/rules/0/match/any/0/resources/kinds/0",
+            "/spec/rules/0/validate",
+        ] {
+            let mut document = valid.clone();
+            *document.pointer_mut(pointer).unwrap() = 7.into();
+            let findings = check(&document, None).unwrap();
+            assert!(
+                findings.iter().any(|finding| finding.path == FieldPath::parse(pointer)),
+                "{pointer}: {findings:?}"
+            );
+        }
+    }
+}

@@ -98,7 +98,7 @@ impl Binding {
             name: document.get("metadata").get("name").text().to_owned(),
             policy: spec.get("policyName").required_text().to_owned(),
             resources: Constraints::read(&spec.get("matchResources")),
-            parameters: ParameterRef::read(&spec.get("paramRef")),
+            parameters: ParameterRef::of_binding(&spec.get("paramRef")),
             action: action(&actions),
         }
     }

@@ -25,6 +25,8 @@ pub(super) struct ParameterRef {
     namespace: String,
     selector: Option<Selector>,
     required: bool,
+    /// Whether `params` is null when the files have none, as the Kyverno CLI has it for bindings.
+    null_in_files: bool,
 }
 
 impl ParameterKind {
@@ -37,6 +39,10 @@ impl ParameterKind {
 }
 
 impl ParameterRef {
+    pub(super) fn of_binding(reference: &Field<'_>) -> Option<Self> {
+        Self::read(reference).map(|reference| Self { null_in_files: true, ..reference })
+    }
+
     pub(super) fn read(reference: &Field<'_>) -> Option<Self> {
         let reference = reference.clone().present()?;
         let (name, selector) = (reference.get("name").text(), reference.get("selector").present());
@@ -48,6 +54,7 @@ impl ParameterRef {
             namespace: reference.get("namespace").text().to_owned(),
             selector: selector.as_ref().map(Selector::read),
             required: reference.get("parameterNotFoundAction").choice(Grade::Doubtful, &["Allow", "Deny"]) != "Allow",
+            null_in_files: false,
         })
     }
 
@@ -80,7 +87,7 @@ impl ParameterRef {
             None => request.lookup.get(collection, &self.name)?.into_iter().collect(),
         };
         found.retain(|object| self.selects(object));
-        if found.is_empty() && self.required { Err(failed("no params found")) } else { Ok(found) }
+        Ok(found)
     }
 }
 
@@ -96,7 +103,7 @@ pub(super) fn judge_with_parameters<'p>(
     };
     let Some((kind, reference)) = parameters else { return Ok(judge(&Value::Null)) };
     let found = match session.request.lookup.parameters().map(|given| reference.among(kind, given)) {
-        Some(found) if found.is_empty() => return Ok(judge(&Value::Null)),
+        Some(found) if found.is_empty() && reference.null_in_files => return Ok(judge(&Value::Null)),
         Some(found) => found,
         None => reference.in_cluster(kind, &session.request).map_err(unanswered)?,
     };
@@ -105,7 +112,8 @@ pub(super) fn judge_with_parameters<'p>(
         return Ok(judge(&json!({"items": found})));
     }
     let weightiest = found.iter().rev().map(|parameter| judge(parameter)).max_by_key(Judgement::weight);
-    weightiest.ok_or_else(|| Outcome::new(Verdict::Skip, "no params found, which the reference allows"))
+    let verdict = if reference.required { Verdict::Error } else { Verdict::Skip };
+    weightiest.ok_or_else(|| Outcome::new(verdict, format!("no params of kind {} found", kind.kind)))
 }
 
 pub(super) fn unanswered<'p>(error: LookupError) -> Outcome<'p> {

@@ -70,7 +70,7 @@ fn results(output: &Output) -> Vec<Value> {
 fn verdicts(results: &[Value]) -> Vec<String> {
     let words = |result: &Value| {
         [&result["policy"], &result["resources"][0]["name"], &result["result"]]
-            .map(|word| word.as_str().unwrap())
+            .map(|word| word.as_str().expect("a string"))
             .join(" ")
     };
     let mut verdicts: Vec<_> = results.iter().map(words).collect();

@@ -31,11 +31,17 @@ fn validate(content: impl AsRef<[u8]>, flags: &[&str]) -> Output {
 
 /// Each finding as `line severity path`.
 fn findings(content: impl AsRef<[u8]>) -> Vec<String> {
-    let report: Value = serde_json::from_str(&validate(content, &["-o", "json"]).stdout).unwrap();
-    let findings = report.as_array().unwrap().iter().flat_map(|policy| policy["findings"].as_array().unwrap());
+    let report: Value = serde_json::from_str(&validate(content, &["-o", "json"]).stdout).expect("JSON");
+    let findings =
+        report.as_array().expect("a list").iter().flat_map(|policy| policy["findings"].as_array().expect("a list"));
     findings
         .map(|found| {
-            format!("{} {} {}", found["line"], found["severity"].as_str().unwrap(), found["path"].as_str().unwrap())
+            format!(
+                "{} {} {}",
+                found["line"],
+                found["severity"].as_str().expect("a string"),
+                found["path"].as_str().expect("a string")
+            )
         })
         .collect()
 }
