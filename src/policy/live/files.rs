@@ -9,10 +9,10 @@ use crate::manifest::{self, Document};
 
 /// The files under some paths, with what tells that one has changed.
 #[derive(Default, PartialEq)]
-pub(super) struct Listing(BTreeSet<(PathBuf, Option<(SystemTime, u64)>)>);
+pub(crate) struct Listing(BTreeSet<(PathBuf, Option<(SystemTime, u64)>)>);
 
 impl Listing {
-    pub(super) fn of(paths: &[PathBuf]) -> Self {
+    pub(crate) fn of(paths: &[PathBuf]) -> Self {
         let mut listing = Self::default();
         paths.iter().for_each(|path| listing.add(path));
         listing
@@ -35,7 +35,7 @@ impl Listing {
     }
 
     /// Every document with its file. A bad one hides no other.
-    pub(super) fn read(&self) -> Vec<(&Path, Result<Document, String>)> {
+    pub(crate) fn read(&self) -> Vec<(&Path, Result<Document, String>)> {
         let mut all = Vec::new();
         for path in self.0.iter().map(|(path, _)| path.as_path()) {
             match fs::read(path) {

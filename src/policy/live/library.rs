@@ -7,9 +7,8 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use tokio::sync::{Notify, watch};
 
-use super::files::Listing;
 use super::shared::Gap;
-use super::{Home, Known, PolicyName, Rulebook, Setting, fingerprint, secrets};
+use super::{Home, Known, Listing, PolicyName, Rulebook, Setting, fingerprint, secrets};
 use crate::cluster::{Discovery, Feed, Freshness, Key, Kind, Scope, Watch};
 use crate::manifest::{Document, FieldPath};
 use crate::policy::{Malformed, PolicyId, PolicySet, Role};

@@ -1,15 +1,21 @@
 //! The engine at work on a cluster: results that stay current, and the runnables that act on them.
 //!
 //! A `Library` follows the policies and a `Scanner` puts to them the objects whose results may have changed. [`Scan`]
-//! and [`Reader`] keep what our engine and what reports say in [`Live`], where the views find it.
+//! and [`Reader`] keep what our engine and what reports say in [`Live`], where the views find it. [`Publisher`]
+//! and [`Generator`] write.
 
 mod case;
+mod compose;
 mod files;
+mod generate;
 mod ledger;
 mod library;
+mod publish;
 mod reader;
 mod reading;
 mod report;
+pub(crate) mod rights;
+mod rival;
 mod rulebook;
 mod ruling;
 mod scan;
@@ -19,16 +25,21 @@ mod shared;
 mod standing;
 mod targets;
 mod world;
+mod writing;
 
 use std::path::PathBuf;
 
+pub(crate) use files::Listing;
+pub(crate) use generate::Generator;
 pub(crate) use ledger::{Group, Ledger};
+pub(crate) use publish::Publisher;
 pub(crate) use reader::Reader;
 pub(crate) use rulebook::{Home, Known, Rulebook};
 pub(crate) use ruling::{PolicyName, Ruling, Subject};
 pub(crate) use scan::Scan;
 pub(crate) use shared::{Live, Side};
 pub(crate) use standing::{Entry, Standing, Tally};
+pub(crate) use writing::{Preview, Verb};
 
 use crate::cluster::{Cluster, Scope};
 use crate::runner::BoxError;
@@ -42,6 +53,8 @@ pub(crate) struct Setting {
     pub paths: Vec<PathBuf>,
     /// Whether policies may read the values of Secrets.
     pub secrets: bool,
+    /// Whether the writers start even where Kyverno runs.
+    pub beside_kyverno: bool,
 }
 
 /// Lends `state` to a thread that may block, so that no async worker compiles, parses or evaluates.

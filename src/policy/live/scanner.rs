@@ -37,6 +37,7 @@ pub(super) struct Scanner {
     done: usize,
     /// Whether every object has been judged once.
     pub loaded: bool,
+    idle: bool,
     rescan_at: Instant,
 }
 
@@ -66,9 +67,28 @@ impl Scanner {
     pub(super) fn new(setting: &Setting, phases: &'static [Phase]) -> Self {
         let library = Library::new(setting);
         let world = Arc::new(World::new(setting, Arc::clone(&library.wake)));
-        let (rulebook, discovery, kinds, queue, parked, done, loaded) = Default::default();
+        let (rulebook, discovery, kinds, queue, parked, done, loaded, idle) = Default::default();
         let (setting, rescan_at) = (setting.clone(), Instant::now() + RESCAN);
-        Self { setting, phases, library, world, rulebook, discovery, kinds, queue, parked, done, loaded, rescan_at }
+        Self {
+            setting,
+            phases,
+            library,
+            world,
+            rulebook,
+            discovery,
+            kinds,
+            queue,
+            parked,
+            done,
+            loaded,
+            idle,
+            rescan_at,
+        }
+    }
+
+    /// Whether every change that it knows of has been judged.
+    pub(super) fn is_idle(&self) -> bool {
+        self.idle && self.queue.is_empty()
     }
 
     /// Returns at once while there is work.
@@ -99,7 +119,8 @@ impl Scanner {
         let (early, judged): (Vec<_>, Vec<_>) = all.into_iter().partition(|(early, _)| *early);
         self.parked.extend(early.into_iter().map(|(_, judged)| (judged.subject, judged.job)));
         self.done += judged.len();
-        if listed && self.queue.is_empty() && self.parked.is_empty() {
+        self.idle = listed && self.queue.is_empty() && self.parked.is_empty();
+        if self.idle {
             (self.done, self.loaded) = (0, true);
             self.world.release();
         }

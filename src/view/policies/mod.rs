@@ -6,12 +6,14 @@ mod findings;
 mod groups;
 mod ledger;
 mod policy;
+mod preview;
 mod tally;
 
 use std::sync::Arc;
 
 use self::by_key::{ByKey, Choice};
 use self::groups::{Namespaces, Policies};
+pub(crate) use self::preview::preview;
 use super::{Column, Facet, Link, Model, Sources};
 use crate::cluster::{Key, Kind};
 

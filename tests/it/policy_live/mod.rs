@@ -1,8 +1,11 @@
 //! Policy results, reports and generated objects on a real API server.
 
+mod generate;
+mod reports;
 mod results;
 mod scan;
 
+use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
 use crate::support::{Home, Terminal, TestCluster};
@@ -48,4 +51,30 @@ fn wait_line(terminal: &Terminal, words: &[&str]) {
         words.iter().all(|word| rest.any(|found| found == *word))
     };
     terminal.wait_until(&format!("a line has {words:?}"), |screen| screen.lines().any(has));
+}
+
+/// Asks the console to start a writer, which shows its preview.
+fn propose(terminal: &Terminal, runnable: &str) {
+    terminal.wait_for("policy-scan");
+    terminal.send(format!("a{runnable}\r"));
+}
+
+/// The writes to a resource that the API server has counted, dry runs aside.
+fn writes(cluster: &TestCluster, resource: &str) -> u64 {
+    let is_write = |line: &&str| {
+        line.starts_with("apiserver_request_total{")
+            && line.contains(&format!(r#",resource="{resource}""#))
+            && line.contains(r#"dry_run="""#)
+            && ["POST", "PUT", "PATCH", "APPLY", "DELETE"]
+                .iter()
+                .any(|verb| line.contains(&format!(r#"verb="{verb}""#)))
+    };
+    let metrics = cluster.kubectl(&["get", "--raw", "/metrics"]);
+    metrics.lines().filter(is_write).filter_map(|line| line.rsplit(' ').next()?.parse::<u64>().ok()).sum()
+}
+
+/// Quitting releases the Lease, so that the next run need not wait for it.
+fn quit(mut terminal: Terminal) {
+    terminal.signal(Signal::SIGTERM);
+    terminal.wait_exit();
 }

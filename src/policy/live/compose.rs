@@ -1,0 +1,87 @@
+//! One object's results as a report.
+
+use serde_json::{Map, Value, json};
+
+use super::report::{EVALUATED, POLICY_KIND};
+use super::ruling::Pooled;
+use super::{Rulebook, Ruling};
+use crate::cluster::{Key, Object, ResourceType};
+use crate::policy::Verdict;
+
+pub(super) const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+pub(super) const US: &str = "kubeapps-tui";
+
+/// Kyverno names a report by its object's UID alone, so the two never meet.
+pub(super) fn key(object: &Object) -> Key {
+    Key::new(object.key().namespace(), &format!("{US}-{}", object.uid()))
+}
+
+/// It has no time stamps yet. Its owner is the object, with which it is collected.
+pub(super) fn report(api: &ResourceType, object: &Object, rulings: &[Pooled], rulebook: &Rulebook) -> Value {
+    let (key, resource) = (key(object), object.resource());
+    let owner = json!({
+        "apiVersion": resource.api_version(),
+        "kind": resource.kind().name(),
+        "name": object.key().name(),
+        "uid": object.uid(),
+    });
+    let results: Vec<_> = rulings.iter().map(|ruling| result(ruling, rulebook)).collect();
+    let count = |word| (word, results.iter().filter(|result| result["result"] == word).count());
+    let mut report = json!({
+        "apiVersion": api.api_version(),
+        "kind": api.kind().name(),
+        "metadata": {"name": key.name(), "labels": {MANAGED_BY: US}, "ownerReferences": [owner]},
+        "scope": owner,
+        "summary": Value::from_iter(["pass", "fail", "warn", "error", "skip"].map(count)),
+        "results": results,
+    });
+    if !key.namespace().is_empty() {
+        report["metadata"]["namespace"] = key.namespace().into();
+        report["scope"]["namespace"] = key.namespace().into();
+    }
+    report
+}
+
+fn result(ruling: &Ruling, rulebook: &Rulebook) -> Value {
+    let policy = rulebook.policy(&ruling.policy);
+    let mut properties: Map<_, _> =
+        ruling.properties.iter().map(|(key, value)| (key.clone(), value.as_str().into())).collect();
+    properties.insert(POLICY_KIND.into(), json!(ruling.policy.kind));
+    let (verdict, message) = match ruling.verdict {
+        Verdict::NotEvaluated => {
+            properties.insert(EVALUATED.into(), "false".into());
+            (Verdict::Skip, format!("not evaluated: {}", ruling.message))
+        }
+        verdict => (verdict, ruling.message.clone()),
+    };
+    let mut result = json!({
+        "source": US,
+        "policy": ruling.policy.key.to_string(),
+        "rule": ruling.rule,
+        "result": verdict.as_str(),
+        "message": message,
+        "properties": properties,
+        "scored": policy.is_none_or(|policy| policy.scored),
+        "category": policy.map_or("", |policy| &policy.category),
+        "severity": policy.map_or("", |policy| policy.severity),
+    });
+    if let Some(fields) = result.as_object_mut() {
+        fields.retain(|_, value| value != "");
+    }
+    result
+}
+
+fn results(report: &mut Value) -> impl Iterator<Item = &mut Map<String, Value>> {
+    report.get_mut("results").and_then(Value::as_array_mut).into_iter().flatten().filter_map(Value::as_object_mut)
+}
+
+pub(super) fn stamp(report: &mut Value) {
+    let now = json!({"seconds": jiff::Timestamp::now().as_second(), "nanos": 0});
+    results(report).for_each(|result| _ = result.insert("timestamp".into(), now.clone()));
+}
+
+/// Whether a stored report says the same as an unstamped one.
+pub(super) fn is_current(mut stored: Value, wanted: &Value) -> bool {
+    results(&mut stored).for_each(|result| _ = result.remove("timestamp"));
+    ["scope", "summary", "results"].iter().all(|field| stored[field] == wanted[field])
+}

@@ -1,0 +1,188 @@
+//! `policy-reports`: publishes our engine's results, one report for each object.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+
+use futures::{FutureExt, StreamExt, stream};
+
+use super::ruling::{Pool, Rulings};
+use super::scanner::{Judged, Scanner};
+use super::writing::{Preview, Retries, Step, Verb};
+use super::{Ruling, Setting, Subject, aside, compose, report, scan};
+use crate::cluster::{Feed, Freshness, Key, Object, ResourceType, Scope, Watch, Write, Writer};
+use crate::policy::Phase;
+use crate::runner::{BoxError, BoxFuture, Context, Runnable};
+
+const BATCH: usize = 128;
+const AT_ONCE: usize = 8;
+
+/// It has a scanner of its own, because `policy-scan` follows the operator to other namespaces.
+pub(crate) struct Publisher {
+    pub setting: Setting,
+    pub writer: Writer,
+}
+
+struct State {
+    setting: Setting,
+    scanner: Scanner,
+    pool: Pool,
+    /// The namespaced kind of report, and the cluster-wide one if that is covered. The watches hold only ours.
+    apis: Vec<(ResourceType, Watch, Feed)>,
+    /// By the report's key.
+    wanted: HashMap<Key, (Arc<Object>, Rulings)>,
+    keys: HashMap<Subject, Key>,
+    /// Reports that this run has wanted and no longer does.
+    withdrawn: HashSet<Key>,
+    dirty: BTreeSet<Key>,
+    /// Whether the scanner was last seen to miss nothing.
+    sighted: bool,
+    retries: Retries<Key>,
+}
+
+impl Publisher {
+    pub(crate) async fn preview(&self) -> Result<Preview, BoxError> {
+        let (mut state, mut steps) = (State::new(&self.setting).await?, Vec::new());
+        loop {
+            let some;
+            (state, some) = aside(state, State::step).await?;
+            steps.extend(some.into_iter().map(|(step, _)| step));
+            match state.hindrance() {
+                Some(reason) => return Err(reason.into()),
+                None if !state.is_loaded() => state.scanner.changed().await,
+                None if state.dirty.is_empty() => return Ok(Preview { steps, troubles: state.scanner.blind_spots() }),
+                None => {}
+            }
+        }
+    }
+
+    async fn work(&self, context: &Context) -> Result<(), BoxError> {
+        let mut state = State::new(&self.setting).await?;
+        loop {
+            let writes;
+            (state, writes) = aside(state, State::step).await?;
+            let send = |(step, write): (Step, Write)| async move { (step, self.writer.send(&write).await) };
+            for (step, outcome) in stream::iter(writes).map(send).buffer_unordered(AT_ONCE).collect::<Vec<_>>().await {
+                match outcome {
+                    Ok(_) => {
+                        context.worked(1);
+                        context.log(&step);
+                        state.retries.succeeded(&step.object.key);
+                    }
+                    Err(error) => {
+                        // The watch was behind, and will bring the report round again.
+                        if !error.is_conflict() && !error.is_not_found() {
+                            context.error(format_args!("cannot {step}: {error}"));
+                        }
+                        state.retries.failed(step.object.key);
+                    }
+                }
+            }
+            state.scanner.tell(context);
+            let hindrance = state.hindrance();
+            hindrance.as_ref().map_or_else(|| context.running(), |reason| context.waiting(reason));
+            if state.dirty.is_empty() || hindrance.is_some() || !state.is_loaded() {
+                let due = state.retries.due();
+                tokio::select! { () = state.scanner.changed() => {}, () = due => {} }
+            }
+        }
+    }
+}
+
+impl Runnable for Publisher {
+    fn run(&self, context: Context) -> BoxFuture<'_, Result<(), BoxError>> {
+        async move { context.token().run_until_cancelled(self.work(&context)).await.unwrap_or(Ok(())) }.boxed()
+    }
+}
+
+impl State {
+    async fn new(setting: &Setting) -> Result<Self, BoxError> {
+        setting.admit_writer().await?;
+        let (discovery, scanner) = (setting.cluster.discovery().await?, Scanner::new(setting, &[Phase::Validate]));
+        let kinds = report::KINDS;
+        let api = kinds.chunks(2).find(|pair| pair.iter().all(|kind| discovery.resolve(kind).is_some()));
+        let api = api.ok_or("the cluster serves no reports: install the CRDs of wgpolicyk8s.io or openreports.io")?;
+        let covered = api.iter().filter(|kind| kind.is_namespaced() || setting.scope == Scope::All);
+        let ours = format!("{}={}", compose::MANAGED_BY, compose::US);
+        let apis = covered.filter_map(|kind| {
+            let watch = setting.cluster.watch_labels(kind, &setting.scope, &ours);
+            let feed = watch.feed_waking(Arc::clone(&scanner.library.wake));
+            Some((discovery.resolve(kind)?.resource().clone(), watch, feed))
+        });
+        let (apis, setting) = (apis.collect(), setting.clone());
+        let (pool, wanted, keys, withdrawn, dirty, sighted, retries) = Default::default();
+        Ok(Self { setting, scanner, pool, apis, wanted, keys, withdrawn, dirty, sighted, retries })
+    }
+
+    fn is_loaded(&self) -> bool {
+        self.scanner.loaded && self.apis.iter().all(|(_, watch, _)| !watch.is_loading())
+    }
+
+    /// Why nothing may be written now.
+    fn hindrance(&self) -> Option<String> {
+        let mut reports = self.apis.iter().map(|(_, watch, _)| (watch.kind().to_string(), watch.freshness()));
+        let blind = reports.find(|(_, state)| !matches!(state, Freshness::Live | Freshness::Loading));
+        let mut gaps = self.scanner.status().gaps.into_iter().map(|gap| (gap.kind, gap.freshness));
+        let behind = gaps.find(|(_, state)| matches!(state, Freshness::Stale(_) | Freshness::Stopped));
+        blind.or(behind).map(|(kind, state)| format!("{kind}: {state}"))
+    }
+
+    fn step(&mut self) -> Vec<(Step, Write)> {
+        self.scanner.step(scan::validate).into_iter().for_each(|judged| self.take_up(judged));
+        self.dirty.extend(self.apis.iter().flat_map(|(.., feed)| feed.take()).chain(self.retries.take_due()));
+        if !self.is_loaded() || self.hindrance().is_some() {
+            return Vec::new();
+        }
+        let sighted = self.scanner.is_idle() && self.scanner.blind_spots().is_empty();
+        if sighted && !self.sighted {
+            let stored = self.apis.iter().flat_map(|(_, watch, _)| watch.list()).map(|report| report.key().clone());
+            self.dirty.extend(stored.filter(|key| !self.wanted.contains_key(key)));
+        }
+        self.sighted = sighted;
+        let keys: Vec<_> = std::iter::from_fn(|| self.dirty.pop_first()).take(BATCH).collect();
+        keys.iter().filter_map(|key| self.plan(key)).collect()
+    }
+
+    fn take_up(&mut self, Judged { subject, job, outcome }: Judged<Vec<Ruling>>) {
+        let old_key = self.keys.remove(&subject);
+        let old = old_key.as_ref().and_then(|key| self.wanted.remove(key)).map(|(_, rulings)| rulings);
+        self.withdrawn.extend(old_key.clone());
+        self.dirty.extend(old_key);
+        let Some((object, new)) = outcome.filter(|_| self.setting.may_write(&subject.key)) else { return };
+        let rulings = self.pool.revise(old.as_deref().unwrap_or_default(), job.only.as_deref(), new);
+        if !rulings.is_empty() && !object.uid().is_empty() {
+            let key = compose::key(&object);
+            self.withdrawn.remove(&key);
+            self.dirty.insert(key.clone());
+            self.keys.insert(subject, key.clone());
+            self.wanted.insert(key, (object, rulings));
+        }
+    }
+
+    fn plan(&mut self, key: &Key) -> Option<(Step, Write)> {
+        let (api, watch, _) = self.apis.get(usize::from(key.namespace().is_empty()))?;
+        let step = |verb, why| Step { verb, object: Subject::new(api.kind(), key), why };
+        let stored = watch.get(key);
+        let Some((object, rulings)) = self.wanted.get(key) else {
+            let Some(stored) = stored else {
+                self.withdrawn.remove(key);
+                self.retries.succeeded(key);
+                return None;
+            };
+            // An earlier run's report may be about something that this run cannot see.
+            let is_stale = self.sighted || self.withdrawn.contains(key);
+            let write = Write::delete(api, key, Some(stored.uid()));
+            return is_stale.then(|| (step(Verb::Delete, "as its results are gone".into()), write));
+        };
+        let mut report = compose::report(api, object, rulings, &self.scanner.rulebook);
+        let is_current = |stored: &Arc<Object>| compose::is_current(stored.parse().unwrap_or_default(), &report);
+        if stored.as_ref().map_or(object.is_deleting(), is_current) {
+            self.retries.succeeded(key);
+            return None;
+        }
+        compose::stamp(&mut report);
+        let why = format!("for {}", Subject::new(object.resource().kind(), object.key()));
+        let Some(stored) = stored else { return Some((step(Verb::Create, why), Write::create(api, report))) };
+        report["metadata"]["resourceVersion"] = stored.resource_version().into();
+        Some((step(Verb::Update, why), Write::replace(api, report)))
+    }
+}

@@ -1,0 +1,113 @@
+//! What the two writers have in common.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::scanner::Scanner;
+use super::{Setting, Subject, rival};
+use crate::cluster::{Freshness, Key, Scope};
+use crate::runner::BoxError;
+
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
+const LONGEST_PAUSE: Duration = Duration::from_secs(300);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Verb {
+    Create,
+    Update,
+    Delete,
+}
+
+impl Verb {
+    pub(crate) fn word(self) -> &'static str {
+        match self {
+            Self::Create => "create",
+            Self::Update => "update",
+            Self::Delete => "delete",
+        }
+    }
+}
+
+/// One write, as the operator is told of it.
+#[derive(Clone)]
+pub(crate) struct Step {
+    pub verb: Verb,
+    pub object: Subject,
+    pub why: String,
+}
+
+impl std::fmt::Display for Step {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} {} {}", self.verb.word(), self.object, self.why)
+    }
+}
+
+/// What a writer would do if it started now.
+#[derive(Default)]
+pub(crate) struct Preview {
+    pub steps: Vec<Step>,
+    /// What it could not read or would not do.
+    pub troubles: Vec<String>,
+}
+
+impl Setting {
+    pub(super) async fn admit_writer(&self) -> Result<(), BoxError> {
+        self.cluster.discovery().await?;
+        if !self.beside_kyverno {
+            rival::refuse(&self.cluster).await?;
+        }
+        Ok(())
+    }
+
+    /// A cluster-wide object is written only by a writer that covers every namespace.
+    pub(super) fn may_write(&self, key: &Key) -> bool {
+        self.scope == Scope::All || !key.namespace().is_empty() && self.scope.covers(key.namespace())
+    }
+}
+
+impl Scanner {
+    /// What keeps its results from being all there are.
+    pub(super) fn blind_spots(&self) -> Vec<String> {
+        let gaps = self.status().gaps.into_iter().filter(|gap| gap.freshness != Freshness::NotInstalled);
+        gaps.map(|gap| format!("{}: {}", gap.kind, gap.freshness)).collect()
+    }
+}
+
+/// What failed, to be tried again after a pause that doubles.
+pub(super) struct Retries<K>(HashMap<K, (Option<Instant>, Duration)>);
+
+impl<K> Default for Retries<K> {
+    fn default() -> Self {
+        Self(HashMap::new())
+    }
+}
+
+impl<K: Clone + Eq + Hash> Retries<K> {
+    pub(super) fn failed(&mut self, key: K) {
+        let (at, pause) = self.0.entry(key).or_insert((None, FIRST_PAUSE));
+        (*at, *pause) = (Some(Instant::now() + *pause), LONGEST_PAUSE.min(*pause * 2));
+    }
+
+    pub(super) fn succeeded(&mut self, key: &K) {
+        self.0.remove(key);
+    }
+
+    pub(super) fn take_due(&mut self) -> Vec<K> {
+        let now = Instant::now();
+        self.0.iter_mut().filter_map(|(key, (at, _))| at.take_if(|at| *at <= now).map(|_| key.clone())).collect()
+    }
+
+    /// Resolves when the first is due.
+    pub(super) fn due(&self) -> impl Future<Output = ()> + use<K> {
+        let first = self.0.values().filter_map(|(at, _)| *at).min();
+        async move {
+            match first {
+                Some(at) => tokio::time::sleep_until(at).await,
+                None => std::future::pending().await,
+            }
+        }
+    }
+}

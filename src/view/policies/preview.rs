@@ -1,0 +1,43 @@
+//! What a policy writer would change.
+
+use crate::findings::Health;
+use crate::policy::live::{Preview, Verb};
+use crate::view::text::count;
+use crate::view::{Line, Page, Tone};
+
+/// Of each sort. The numbers are always whole.
+const MOST_LINES: usize = 200;
+
+/// Deletions come first, since they are what cannot be taken back.
+pub(crate) fn preview(Preview { mut steps, troubles }: Preview) -> Page {
+    let mut page = Page::default();
+    steps.sort_by(|a, b| (b.verb, &a.object).cmp(&(a.verb, &b.object)));
+    let sorts: Vec<_> = steps.chunk_by(|a, b| a.verb == b.verb).collect();
+    match Vec::from_iter(sorts.iter().map(|all| format!("{} {}", all[0].verb.word(), count(all.len())))).join(", ") {
+        none if none.is_empty() => page.note(Tone::Strong, "It would change nothing now."),
+        numbers => page.note(Tone::Strong, format_args!("It would now {numbers}.")),
+    }
+    let troubles = troubles.iter().map(|trouble| Line::marked(Health::Warning).and(Tone::Plain, trouble));
+    list(&mut page, troubles);
+    for all in sorts {
+        let lines = all.iter().map(|step| {
+            let (tone, sign) = match step.verb {
+                Verb::Create => (Tone::Added, '+'),
+                Verb::Update => (Tone::WARNING, '~'),
+                Verb::Delete => (Tone::Removed, '-'),
+            };
+            let line = Line::new(tone, format_args!("  {sign} ")).hanging().and(tone, &step.object);
+            line.and(Tone::Plain, format_args!(" {}", step.why))
+        });
+        list(&mut page, lines);
+    }
+    page
+}
+
+fn list(page: &mut Page, lines: impl ExactSizeIterator<Item = Line>) {
+    let more = lines.len().saturating_sub(MOST_LINES);
+    page.lines.extend(lines.take(MOST_LINES));
+    if more > 0 {
+        page.note(Tone::Muted, format_args!("and {} more", count(more)));
+    }
+}
