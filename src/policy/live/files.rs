@@ -34,10 +34,14 @@ impl Listing {
         }
     }
 
+    pub(crate) fn files(&self) -> impl Iterator<Item = &Path> {
+        self.0.iter().map(|(path, _)| path.as_path())
+    }
+
     /// Every document with its file. A bad one hides no other.
     pub(crate) fn read(&self) -> Vec<(&Path, Result<Document, String>)> {
         let mut all = Vec::new();
-        for path in self.0.iter().map(|(path, _)| path.as_path()) {
+        for path in self.files() {
             match fs::read(path) {
                 Ok(bytes) => manifest::read_each(&bytes).for_each(|document| match document {
                     Ok(document) => all.extend(document.into_objects().into_iter().map(|one| (path, Ok(one)))),
