@@ -107,6 +107,10 @@ impl Lookup for Offline {
     }
 
     fn namespace(&self, name: &str) -> Result<Option<Arc<Value>>, LookupError> {
-        Ok(self.namespaces.get(name).cloned())
+        let all = Collection { api_version: "v1", plural: "namespaces", namespace: None };
+        match self.namespaces.get(name) {
+            None if self.complete => self.get(all, name),
+            given => Ok(given.cloned()),
+        }
     }
 }

@@ -156,6 +156,7 @@ impl From<UserFile> for UserInfo {
     }
 }
 
+/// A `Context`, or a test's `ClusterResource`.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct ContextFile {

@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use super::kinds::KindPattern;
 use crate::policy::field::Field;
 
-const CONTROLLERS: [&str; 6] = ["DaemonSet", "Deployment", "Job", "ReplicaSet", "ReplicationController", "StatefulSet"];
+const CONTROLLERS: [&str; 7] =
+    ["CronJob", "DaemonSet", "Deployment", "Job", "ReplicaSet", "ReplicationController", "StatefulSet"];
 const MAX_NAME: usize = 63;
 
 /// Where a family of controllers keeps its Pod.
@@ -26,19 +27,15 @@ pub(super) fn rules<'r, 'a>(policy: &Value, written: &'r [Field<'a>]) -> Vec<(&'
     }
     let asked =
         policy["metadata"]["annotations"]["pod-policies.kyverno.io/autogen-controllers"].as_str().unwrap_or("all");
-    let wanted = |kind: &&str| asked == "all" || asked.split(',').any(|name| name == *kind);
-    let mut controllers: Vec<&str> = CONTROLLERS.into_iter().filter(wanted).collect();
-    // Kinds that it does not know count only when they are all that is asked for.
-    if controllers.is_empty() && asked != "none" {
-        controllers = asked.split(',').filter(|kind| !matches!(*kind, "" | "CronJob")).collect();
-    }
+    let asked: Vec<&str> = match asked {
+        "all" => CONTROLLERS.into(),
+        "none" | "" => Vec::new(),
+        list => list.split(',').collect(),
+    };
+    let (cron_jobs, controllers) = asked.into_iter().partition(|kind| *kind == "CronJob");
     let shapes = [
         Shape { prefix: "autogen", kinds: controllers, path: &["spec", "template"] },
-        Shape {
-            prefix: "autogen-cronjob",
-            kinds: ["CronJob"].into_iter().filter(wanted).collect(),
-            path: &["spec", "jobTemplate", "spec", "template"],
-        },
+        Shape { prefix: "autogen-cronjob", kinds: cron_jobs, path: &["spec", "jobTemplate", "spec", "template"] },
     ];
     let mut derived = Vec::new();
     for rule in written.iter().filter(|rule| is_about_pods(rule.value)) {
@@ -100,6 +97,12 @@ impl Shape<'_> {
             if let Some(block) = rule.get_mut(block) {
                 self.retarget(block);
             }
+        }
+        // The alternatives about other kinds stay with the written rule.
+        if let Some(any) = rule.pointer_mut("/match/any").and_then(Value::as_array_mut) {
+            let written = items(&source["match"]["any"]).iter().map(|filter| &filter["resources"]);
+            let mut stays = written.map(has_pod);
+            any.retain(|_| stays.next() == Some(true));
         }
         for pointer in [
             "/validate/pattern",

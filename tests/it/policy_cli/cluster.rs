@@ -6,7 +6,7 @@ use super::{Files, assert_verdicts, policy, results, yaml};
 use crate::support::shared;
 
 fn apply(kubeconfig: &Path, namespace: &str, policies: &str, flags: &[&str]) -> Vec<Value> {
-    let kubeconfig = kubeconfig.to_str().unwrap();
+    let kubeconfig = kubeconfig.to_str().expect("a path of text");
     let args =
         ["apply", "policies.yaml", "-c", "--kubeconfig", kubeconfig, "-n", namespace, "-p", "--output-format", "json"];
     results(&Files::new(policies, "").run(&[&args, flags].concat()))
@@ -31,7 +31,7 @@ fn calling(name: &str, path: &str, query: &str) -> String {
 }
 
 fn messages(results: &[Value]) -> Vec<&str> {
-    results.iter().map(|result| result["message"].as_str().unwrap()).collect()
+    results.iter().map(|result| result["message"].as_str().expect("a message")).collect()
 }
 
 #[test]

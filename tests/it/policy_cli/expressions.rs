@@ -22,7 +22,11 @@ fn assert_values(cases: &[(&str, &str)]) {
         for (at, (expression, expected)) in cases.iter().enumerate().filter(|_| results.is_some()) {
             let result =
                 results.iter().flatten().find(|result| result["policy"] == format!("p{at}")).expect(expression);
-            let found = if result["result"] == "error" { "error" } else { &result["message"].as_str().unwrap()[1..] };
+            let found = if result["result"] == "error" {
+                "error"
+            } else {
+                &result["message"].as_str().expect("a message")[1..]
+            };
             assert_eq!(found, *expected, "{who} on {expression}: {result}");
         }
     }

@@ -93,3 +93,11 @@ spec:
     assert_verdicts(&results, &["p r web fail", "p autogen-r deployment skip", "p autogen-cronjob-r cronjob fail"]);
     assert_eq!(results[1]["properties"]["exceptions"], "legacy");
 }
+
+#[test]
+fn only_the_pod_alternative_of_a_match_extends_to_controllers() {
+    let rule = "match: {any: [{resources: {kinds: [Pod]}}, {resources: {kinds: [Service]}}]}\nvalidate: {deny: {}}";
+    let objects = format!("{CONTROLLERS}---\napiVersion: v1\nkind: Service\nmetadata: {{name: service}}");
+    let expected = ["p r service fail", "p autogen-r deployment fail", "p autogen-cronjob-r cronjob fail"];
+    assert_verdicts(&Files::new(&policy("p", yaml(rule)), &objects).agreed(&[]), &expected);
+}

@@ -29,13 +29,13 @@ spec:
 ";
 
 fn yaml(text: &str) -> Value {
-    manifest::read(text.as_bytes()).unwrap().remove(0).value
+    manifest::read(text.as_bytes()).expect("YAML").remove(0).value
 }
 
 /// A policy of one rule, `r`, which is about Pods unless `rule` has a `match`.
 fn policy(name: &str, rule: Value) -> String {
     let mut whole = json!({"name": "r", "match": {"any": [{"resources": {"kinds": ["Pod"]}}]}});
-    whole.as_object_mut().unwrap().extend(rule.as_object().unwrap().clone());
+    whole.as_object_mut().expect("a map").extend(rule.as_object().expect("a map").clone());
     let spec = json!({"background": false, "rules": [whole]});
     let policy =
         json!({"apiVersion": "kyverno.io/v1", "kind": "ClusterPolicy", "metadata": {"name": name}, "spec": spec});
@@ -89,7 +89,7 @@ impl Files {
 #[track_caller]
 fn results(output: &Output) -> Vec<Value> {
     let reports = output.stdout.lines().filter_map(|line| line.find(r#"{"kind":"#).map(|start| &line[start..]));
-    let reports: Vec<Value> = reports.map(|report| serde_json::from_str(report).unwrap()).collect();
+    let reports: Vec<Value> = reports.map(|report| serde_json::from_str(report).expect("JSON")).collect();
     assert!(!reports.is_empty(), "no report: {output:?}");
     reports.iter().flat_map(|report| report["results"].as_array().cloned().unwrap_or_default()).collect()
 }
@@ -117,6 +117,10 @@ fn assert_rules(cases: impl IntoIterator<Item = (Value, &'static str)>, flags: &
     let results = Files::new(&policies, POD).agreed(flags);
     for (at, (rule, verdict)) in cases.iter().enumerate() {
         let result = results.iter().find(|result| result["policy"] == format!("p{at}"));
-        assert_eq!(result.map_or("none", |result| result["result"].as_str().unwrap()), *verdict, "{rule}\n{result:?}");
+        assert_eq!(
+            result.map_or("none", |result| result["result"].as_str().expect("a verdict")),
+            *verdict,
+            "{rule}\n{result:?}"
+        );
     }
 }

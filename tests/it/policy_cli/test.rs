@@ -94,3 +94,23 @@ fn a_misspelt_field_is_an_error_and_so_is_no_test_when_one_is_required() {
     let none = Files::new("", "");
     assert_eq!([tested(&none, &[]).code(), tested(&none, &["--require-tests"]).code()], [0, 1]);
 }
+
+#[test]
+fn cluster_resources_answer_the_look_ups_of_a_test() {
+    let rule = "match: {any: [{resources: {kinds: [Pod], namespaceSelector: {matchLabels: {stage: live}}}}]}
+context: [{name: wanted, configMap: {name: wanted, namespace: shop}}]
+validate: {pattern: {metadata: {name: '{{wanted.data.name}}'}}}";
+    let cluster = "apiVersion: cli.kyverno.io/v1alpha1
+kind: ClusterResource
+metadata: {name: cluster}
+spec:
+  resources:
+  - {apiVersion: v1, kind: Namespace, metadata: {name: shop, labels: {stage: live}}}
+  - {apiVersion: v1, kind: ConfigMap, metadata: {name: wanted, namespace: shop}, data: {name: web}}";
+    let files = suite(
+        "clusterResources: [cluster.yaml]\nresults: [{policy: p, rule: r, kind: Pod, resources: [web], result: pass}]",
+    );
+    let output =
+        tested(&files.with("policies.yaml", policy("p", yaml(rule))).with(".tests/cluster.yaml", cluster), &[]);
+    assert!(output.success().contains("│ Pass   │ Ok"));
+}

@@ -5,7 +5,7 @@ use super::{Files, POD, assert_verdicts, policy, yaml};
 
 fn printed(files: &Files, flags: &[&str]) -> Vec<Value> {
     let output = files.apply(&[&["--stdin"], flags].concat()).success();
-    manifest::read(output.as_bytes()).unwrap().into_iter().map(|document| document.value).collect()
+    manifest::read(output.as_bytes()).expect("YAML").into_iter().map(|document| document.value).collect()
 }
 
 /// The Pod after `mutate`, as the Kyverno CLI has it too.
@@ -14,7 +14,10 @@ fn mutated(mutate: &str) -> Value {
     let files = Files::new(&policy("p", json!({"mutate": yaml(mutate)})), POD);
     let ours = printed(&files, &[]).remove(0);
     if files.kyverno(&["apply", "policies.yaml", "-r", "objects.yaml", "-o", "out"]).is_some() {
-        assert_eq!(ours, yaml(&std::fs::read_to_string(files.0.path().join("out/web-mutated.yaml")).unwrap()));
+        assert_eq!(
+            ours,
+            yaml(&std::fs::read_to_string(files.0.path().join("out/web-mutated.yaml")).expect("the mutated Pod"))
+        );
     }
     ours
 }

@@ -30,6 +30,9 @@ pub(super) struct Test {
     pub target_resources: Vec<PathBuf>,
     #[serde(rename = "paramresources")]
     pub param_resources: Vec<PathBuf>,
+    /// Files of objects that, with the test's own, stand for a cluster.
+    #[serde(rename = "clusterresources")]
+    pub cluster_resources: Vec<PathBuf>,
     pub exceptions: Vec<PathBuf>,
     pub variables: Option<PathBuf>,
     pub values: Option<Values>,
@@ -50,9 +53,8 @@ pub(super) struct Expected {
     pub resources: Vec<String>,
     #[serde(rename = "resourcespecs")]
     pub resource_specs: Vec<ResourceSpec>,
-    #[serde(alias = "status")]
     pub result: String,
-    #[serde(rename = "patchedresources", alias = "patchedresource")]
+    #[serde(rename = "patchedresources")]
     pub patched_resources: Option<PathBuf>,
     #[serde(rename = "generatedresource")]
     pub generated_resource: Option<PathBuf>,

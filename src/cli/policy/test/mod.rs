@@ -136,12 +136,20 @@ fn run_one(file: &Path, selector: &Selector<'_>) -> Result<Option<Ran>> {
     }
     policies.load_exceptions(&within(&test.exceptions), false)?;
     sources.retain(|source| folder.join(source).exists());
-    let existing = distinct(files::all_objects(&within(&[test.target_resources.clone(), sources].concat()))?);
+    let objects = distinct(files::all_objects(&within(&test.resources))?);
+    let mut existing = files::all_objects(&within(&[test.target_resources.clone(), sources].concat()))?;
+    for path in within(&test.cluster_resources) {
+        existing.extend(files::parse::<ContextFile>(&path)?.spec.resources);
+    }
+    let offline = test.cluster_resources.is_empty();
+    if !offline {
+        existing.extend_from_slice(&objects);
+    }
+    let existing = distinct(existing);
     let parameters = files::all_objects(&within(&test.param_resources))?;
     let lookup = Offline::new(context.unwrap_or_default().spec.resources, existing, values.namespaces(), parameters);
-    let setup = Setup::new(&policies.set, &lookup, &values, values.supplied(&[], true), user.map(Into::into));
+    let setup = Setup::new(&policies.set, &lookup, &values, values.supplied(&[], offline), user.map(Into::into));
 
-    let objects = distinct(files::all_objects(&within(&test.resources))?);
     let count = |count: usize, one: &str, many: &str| format!("{count} {}", if count == 1 { one } else { many });
     let progress = format!(
         "Loading test {} ( {} ) ...\n  Applying {} to {} with {} ...\n  Checking results ...",

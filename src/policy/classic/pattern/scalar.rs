@@ -13,11 +13,13 @@ pub(in crate::policy::classic) struct Scalar {
     alternatives: Vec<Vec<Term>>,
 }
 
+type Test = fn(Ordering) -> bool;
+
 #[derive(Debug)]
 enum Term {
     Equal(Operand),
     NotEqual(Operand),
-    Order(fn(Ordering) -> bool, Operand),
+    Order(Test, Operand),
     Inside(Range),
     Outside(Range),
 }
@@ -55,7 +57,7 @@ impl Scalar {
 impl Term {
     fn parse(text: &str) -> Self {
         let after = |sign: &str| text.strip_prefix(sign).filter(|_| text.len() > 1).map(Operand::parse);
-        let orders: [(_, fn(Ordering) -> bool); 4] =
+        let orders: [(_, Test); 4] =
             [(">=", Ordering::is_ge), ("<=", Ordering::is_le), (">", Ordering::is_gt), ("<", Ordering::is_lt)];
         (orders.into_iter().find_map(|(sign, test)| Some(Self::Order(test, after(sign)?))))
             .or_else(|| after("!").map(Self::NotEqual))
