@@ -1,3 +1,42 @@
+# The first three Applications really sync, from the sandbox's own Git repository.
+apiVersion: apps.kurator.dev/v1alpha1
+kind: Application
+metadata: {name: guestbook, namespace: default}
+spec:
+  source:
+    gitRepository: {url: $repository, ref: {branch: main}, interval: 15s}
+  syncPolicies:
+    - name: guestbook-settings
+      kustomization: {path: ./settings, prune: true, interval: 1m}
+    - name: guestbook-web
+      kustomization: {path: ./web, prune: true, interval: 1m, dependsOn: [{name: guestbook-settings}]}
+---
+# Its path is misspelt: correct it to ./reports, and it syncs.
+apiVersion: apps.kurator.dev/v1alpha1
+kind: Application
+metadata: {name: guestbook-reports, namespace: default}
+spec:
+  source:
+    gitRepository: {url: $repository, ref: {branch: main}, interval: 5m}
+  syncPolicies:
+    - kustomization: {path: ./report, prune: true, interval: 10m, retryInterval: 10m}
+---
+# Resume it, and Helm installs a release.
+apiVersion: apps.kurator.dev/v1alpha1
+kind: Application
+metadata: {name: guestbook-cache, namespace: default}
+spec:
+  source:
+    gitRepository: {url: $repository, ref: {branch: main}, interval: 5m}
+  syncPolicies:
+    - helm:
+        releaseName: guestbook-cache
+        chart: {spec: {chart: ./charts/cache}}
+        interval: 10m
+        suspend: true
+        values: {replicas: 2}
+---
+# The rest are still pictures. Their hosts do not exist, and their annotation keeps both engines away from them.
 apiVersion: cluster.kurator.dev/v1alpha1
 kind: AttachedCluster
 metadata: {name: eu-west, namespace: shop, labels: {region: eu}}
@@ -22,7 +61,7 @@ status: {phase: Ready, readyClusters: 2, unReadyClusters: 0}
 # Healthy, on the cluster itself.
 apiVersion: apps.kurator.dev/v1alpha1
 kind: Application
-metadata: {name: hello, namespace: default}
+metadata: {name: hello, namespace: default, annotations: {kubeapps-tui/engine: none}}
 spec:
   source:
     gitRepository: {url: "https://git.example/web/hello", ref: {branch: main}, interval: 5m}
@@ -58,7 +97,7 @@ status:
 # Healthy, on a fleet of two.
 apiVersion: apps.kurator.dev/v1alpha1
 kind: Application
-metadata: {name: storefront, namespace: shop}
+metadata: {name: storefront, namespace: shop, annotations: {kubeapps-tui/engine: none}}
 spec:
   source:
     gitRepository: {url: "https://git.example/shop/storefront", ref: {branch: main}, interval: 1m}
@@ -92,7 +131,7 @@ status:
 # Its last sync is green, but the source has not been fetched for two hours.
 apiVersion: apps.kurator.dev/v1alpha1
 kind: Application
-metadata: {name: catalog, namespace: shop}
+metadata: {name: catalog, namespace: shop, annotations: {kubeapps-tui/engine: none}}
 spec:
   source:
     gitRepository: {url: "https://git.example/shop/catalog", ref: {semver: ">=1.0.0"}, interval: 5m}
@@ -123,7 +162,7 @@ status:
 # A Helm upgrade has failed.
 apiVersion: apps.kurator.dev/v1alpha1
 kind: Application
-metadata: {name: checkout, namespace: payments}
+metadata: {name: checkout, namespace: payments, annotations: {kubeapps-tui/engine: none}}
 spec:
   source:
     helmRepository: {url: "https://charts.example/payments", interval: 10m}
@@ -155,7 +194,7 @@ status:
 # Suspended.
 apiVersion: apps.kurator.dev/v1alpha1
 kind: Application
-metadata: {name: dashboards, namespace: platform}
+metadata: {name: dashboards, namespace: platform, annotations: {kubeapps-tui/engine: none}}
 spec:
   source:
     ociRepository: {url: "oci://registry.example/platform/dashboards", ref: {tag: 0.12.0}, interval: 30m}
@@ -180,7 +219,7 @@ status:
 # No controller has looked at it yet.
 apiVersion: apps.kurator.dev/v1alpha1
 kind: Application
-metadata: {name: wiki, namespace: default}
+metadata: {name: wiki, namespace: default, annotations: {kubeapps-tui/engine: none}}
 spec:
   source:
     gitRepository: {url: "https://git.example/web/wiki", ref: {tag: v0.1.0}, interval: 5m}

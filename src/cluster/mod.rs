@@ -39,7 +39,7 @@ mod key;
 mod kind;
 pub(crate) mod kinds;
 mod list;
-mod member;
+pub(crate) mod member;
 mod object;
 pub(crate) mod process_group;
 mod reflector;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    Application, Sync,
+    Application, Engine, Sync,
     api::{Entry, Observed},
 };
 use crate::cluster::{Cluster, Discovery, Error, Key, ResourceType, kinds};
@@ -98,11 +98,18 @@ impl Observed {
     }
 }
 
-/// What a sync has applied on its cluster. Only the hub is asked, and only for a Helm release, whose objects have no
-/// place in an Application's status.
+/// What a sync has applied on its cluster. Only the hub is asked, and only for what has no place in an Application's
+/// status, such as a Helm release's objects.
 pub(crate) async fn inventory(hub: &Cluster, application: &Application, sync: &Sync) -> Result<Vec<ObjectId>, Error> {
+    if let Some(shown) = application.status.sync(&sync.name).filter(|shown| shown.inventory.is_some()) {
+        return Ok(shown.objects());
+    }
+    if application.engine() != Some(Engine::Flux) {
+        let record = super::direct::read_record(hub, &application.key, &sync.name).await?;
+        return Ok(record.map(|record| record.objects.into_iter().collect()).unwrap_or_default());
+    }
     if !sync.method(application).is_some_and(|method| method.is_helm()) {
-        return Ok(application.status.sync(&sync.name).map(Observed::objects).unwrap_or_default());
+        return Ok(Vec::new());
     }
     let key = Key::new(application.key.namespace(), &sync.name);
     let child = hub.get(&hub.resolve(&kinds::HELM_RELEASE).await?, &key).await?.unwrap_or_default();

@@ -101,7 +101,7 @@ fn sync_name(policy: &str, target: &Target) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::delivery::{Member, fixtures::application};
+    use crate::delivery::{fixtures::application, fleet::Member};
 
     fn roster(clusters: &[(&str, &str)]) -> Roster {
         let member = |(name, env): &(&str, &str)| {

@@ -16,7 +16,8 @@ use super::{
     blocking,
 };
 
-const STOCK: [(&str, &str); 6] = [
+const STOCK: [(&str, &str); 7] = [
+    ("app-sdk.yaml", include_str!("../../assets/crds/app-sdk.yaml")),
     ("argo-cd.yaml", include_str!("../../assets/crds/argo-cd.yaml")),
     ("flux.yaml", include_str!("../../assets/crds/flux.yaml")),
     ("gateway-api.yaml", include_str!("../../assets/crds/gateway-api.yaml")),

@@ -10,7 +10,7 @@ mod status;
 
 use std::{collections::BTreeMap, time::Duration};
 
-use k8s_openapi::{api::core::v1::ObjectReference, apimachinery::pkg::apis::meta::v1::ObjectMeta};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -76,20 +76,25 @@ impl Application {
         self.metadata.deletion_timestamp.is_some()
     }
 
-    pub(crate) fn reference(&self) -> ObjectReference {
-        ObjectReference {
-            api_version: Some(Self::resource().api_version()),
-            kind: Some("Application".into()),
-            namespace: self.metadata.namespace.clone(),
-            name: self.metadata.name.clone(),
-            uid: self.metadata.uid.clone(),
-            ..ObjectReference::default()
-        }
-    }
-
     /// The name of the policy at this position, in lower case.
     pub(crate) fn policy_name(&self, index: usize) -> String {
         policy_name(self.key.name(), index, self.spec.sync_policies.get(index).map_or("", |policy| &policy.name))
+    }
+
+    /// The fields outside its source and its policies that are not in the API.
+    pub(super) fn unknown_fields(&self) -> Vec<String> {
+        let destination = self.spec.destination.iter().flat_map(|one| names("spec.destination", &one.other));
+        names("spec", &self.spec.other)
+            .chain(names("spec.source", &self.spec.source.other))
+            .chain(destination)
+            .collect()
+    }
+
+    /// The fields of a policy that neither engine handles, such as `rollout`.
+    pub(super) fn unknown_policy_fields(&self, index: usize) -> Vec<String> {
+        let Some(policy) = self.spec.sync_policies.get(index) else { return Vec::new() };
+        let destination = policy.destination.iter().flat_map(|one| names("destination", &one.other));
+        policy.other.keys().cloned().chain(destination).collect()
     }
 
     /// The one Fleet that it names, if any.
@@ -97,6 +102,11 @@ impl Application {
         let mut destinations = self.spec.sync_policies.iter().filter_map(|policy| self.spec.destination_of(policy));
         destinations.next().map(|destination| destination.fleet.as_str())
     }
+}
+
+/// The paths of these fields.
+pub(super) fn names<'a>(parent: &'a str, other: &'a Other) -> impl Iterator<Item = String> + 'a {
+    other.keys().map(move |name| format!("{parent}.{name}"))
 }
 
 pub(super) fn policy_name(application: &str, index: usize, given: &str) -> String {
@@ -226,8 +236,6 @@ pub(crate) struct Destination {
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct ClusterSelector {
     pub(crate) match_labels: BTreeMap<String, String>,
-    #[serde(flatten)]
-    pub(crate) other: Other,
 }
 
 /// A duration as Go writes it, such as `1m30s`.
@@ -243,5 +251,21 @@ impl TryFrom<String> for Span {
         parsed
             .map(|parsed| Self(parsed.into()))
             .ok_or_else(|| format!("{text:?} is not a duration such as 5m or 1h30m"))
+    }
+}
+
+impl Schedule {
+    /// The timeout, or else `default`.
+    pub(super) fn limit(&self, default: Duration) -> Duration {
+        Span::limit(self.timeout, default)
+    }
+}
+
+impl Span {
+    /// No step takes longer, whatever its timeout says.
+    const LONGEST: Duration = Duration::from_secs(3600);
+
+    pub(super) fn limit(timeout: Option<Self>, default: Duration) -> Duration {
+        timeout.map(|span| span.0).filter(|time| !time.is_zero()).unwrap_or(default).min(Self::LONGEST)
     }
 }

@@ -76,6 +76,14 @@ pub(crate) struct Remote {
     pub(crate) other: Other,
 }
 
+impl Remote {
+    /// The URL without a password that may be in it.
+    pub(crate) fn shown_url(&self) -> String {
+        let parsed = url::Url::parse(&self.url).ok().filter(|url| url.password().is_some());
+        parsed.and_then(|mut url| url.set_password(None).ok().map(|()| url.into())).unwrap_or_else(|| self.url.clone())
+    }
+}
+
 #[derive(Debug, Clone, Deserialize)]
 pub(crate) struct Named {
     pub(crate) name: String,

@@ -131,7 +131,7 @@ impl Program {
     }
 }
 
-fn on_path(name: &str) -> impl Iterator<Item = PathBuf> {
+pub(super) fn on_path(name: &str) -> impl Iterator<Item = PathBuf> {
     let folders: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
     folders.into_iter().filter_map(move |folder| executable(&folder, name))
 }

@@ -5,7 +5,7 @@ mod seed;
 
 use std::path::Path;
 
-use super::{Builder, ControlPlane, Error};
+use super::{Builder, ControlPlane, Error, git::GitServer};
 
 /// A [`ControlPlane`] with the stock CRDs and sample objects, some healthy and some broken.
 ///
@@ -14,6 +14,7 @@ use super::{Builder, ControlPlane, Error};
 #[derive(Debug)]
 pub struct Sandbox {
     plane: ControlPlane,
+    _git: GitServer,
 }
 
 impl Sandbox {
@@ -26,11 +27,13 @@ impl Sandbox {
     pub fn start_from(builder: Builder, mut progress: impl FnMut(&str)) -> Result<Self, Error> {
         let builder =
             builder.stock_crds().controller_manager().without_cluster_network().api_server_flag("--event-ttl=720h");
+        let git = GitServer::start()?;
         let plane = builder.start_and_fill(&mut progress, |plane, progress| {
             progress("Adding samples");
-            seed::add_samples(&plane.endpoint)
+            git.publish(plane.guardian.folder())?;
+            seed::add_samples(&plane.endpoint, &git.url())
         })?;
-        Ok(Self { plane })
+        Ok(Self { plane, _git: git })
     }
 
     /// A self-contained kubeconfig for the user `admin`, who may do everything.

@@ -5,6 +5,7 @@
 //! | `$ago 2h` | That time, as Kubernetes writes times. |
 //! | `$authority DAYS` | A `caBundle` that expires in so many days. |
 //! | `$certificate DAYS HOST...` | The `stringData` of a TLS Secret that expires in so many days. |
+//! | `$repository` | The URL of the sample Git repository. It is replaced in the text, before the others. |
 //! | `uid: $uid` | The UID of the object that the `kind` and `name` beside it refer to. |
 
 use std::collections::HashMap;

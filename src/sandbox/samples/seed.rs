@@ -41,14 +41,14 @@ const STAGES: [&[(&str, &str)]; 3] = [
     files!["webhooks.yaml"],
 ];
 
-pub(super) fn add_samples(endpoint: &Endpoint) -> Result<(), Error> {
+pub(super) fn add_samples(endpoint: &Endpoint, repository: &str) -> Result<(), Error> {
     blocking::run(async {
         let client = endpoint.client()?;
         let discovery = Discovery::new(client.clone()).run_aggregated().await;
         let discovery = discovery.map_err(Error::request("list the served kinds"))?;
         let mut uids = Uids::default();
         for stage in STAGES {
-            let mut waiting = read(stage)?;
+            let mut waiting = read(stage, repository)?;
             while let Some(first) = waiting.first().map(describe) {
                 let ready: Vec<_> = waiting.extract_if(.., |sample| resolve(&uids, sample)).collect();
                 if ready.is_empty() {
@@ -69,10 +69,10 @@ pub(super) fn add_samples(endpoint: &Endpoint) -> Result<(), Error> {
     })
 }
 
-fn read(files: &[(&str, &str)]) -> Result<Vec<Value>, Error> {
+fn read(files: &[(&str, &str)], repository: &str) -> Result<Vec<Value>, Error> {
     let mut samples = Vec::new();
     for (name, text) in files {
-        for mut sample in api::objects(Path::new(name), text.as_bytes())? {
+        for mut sample in api::objects(Path::new(name), text.replace("$repository", repository).as_bytes())? {
             placeholders::expand(&mut sample).map_err(Error::manifest(name))?;
             samples.push(sample);
         }

@@ -1,0 +1,3 @@
+resources: [web.yaml]
+images:
+  - {name: registry.example/guestbook, newTag: 1.0.0}

@@ -1,0 +1,212 @@
+//! What the direct engine would change now. It writes nothing, and needs no runnable.
+
+use std::sync::Arc;
+
+use futures::{StreamExt, future::join_all, stream};
+use serde_json::Value;
+
+use super::{
+    helm, kustomization,
+    objects::{Effect, examine, explain, substance},
+    prune::{Owner, hold},
+    record::{Ledger, Record},
+    site::{Base, Task},
+};
+use crate::{
+    cluster::{Cluster, Writer, secret},
+    delivery::{
+        Application, ObjectId, Plan, Programs, Sync, Target,
+        api::Method,
+        fault::{Fault, Reason},
+        source::{self, Fetched},
+        validate,
+    },
+    manifest::{Diff, diff, to_yaml},
+};
+
+/// The runnable's field manager. A dry run as any other would not show the fields that an apply takes away.
+const MANAGER: &str = "kubeapps-tui-applications";
+
+pub(crate) struct Comparison {
+    pub(crate) sync: String,
+    pub(crate) target: Target,
+    pub(crate) outcome: Result<Difference, String>,
+}
+
+#[derive(Default)]
+pub(crate) struct Difference {
+    /// Empty for a sync that is no longer planned.
+    pub(crate) revision: String,
+    pub(crate) unchanged: usize,
+    /// Whether the prunes would wait for confirmation.
+    pub(crate) held: bool,
+    pub(crate) changes: Vec<Change>,
+}
+
+pub(crate) struct Change {
+    pub(crate) object: ObjectId,
+    pub(crate) verb: Verb,
+    /// From live to desired, with a Secret's values masked.
+    pub(crate) diff: Diff,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Verb {
+    Create,
+    Update,
+    Prune,
+}
+
+/// Fetches the source anew, and compares each planned sync, and each that would be removed, with its cluster.
+pub(crate) async fn compare(hub: Cluster, application: Application, plan: Plan, programs: Programs) -> Vec<Comparison> {
+    let prepared = async {
+        Fault::of_all(Reason::InvalidSpec, &validate(application.raw())).map_or(Ok(()), Err)?;
+        let ledger = Ledger::load(&hub, &application.key)
+            .await
+            .map_err(Reason::ReconciliationFailed.during("read the records"))?;
+        Ok::<_, Fault>((ledger, source::fetch(&hub, &programs, &application, None).await?))
+    };
+    let comparison = |sync: &str, target: &Target, outcome: Result<Difference, Fault>| Comparison {
+        sync: sync.to_owned(),
+        target: target.clone(),
+        outcome: outcome.map_err(|fault| fault.message),
+    };
+    let (ledger, fetched) = match prepared.await {
+        Ok(prepared) => prepared,
+        Err(fault) => {
+            return plan.syncs.iter().map(|sync| comparison(&sync.name, &sync.target, Err(fault.clone()))).collect();
+        }
+    };
+    let base = Arc::new(Base::new(hub.writer(MANAGER), programs));
+    let task = Task { base, application: Arc::new(application), plan: Arc::new(plan), ledger: Arc::new(ledger) };
+    let (task, fetched, comparison) = (&task, &*fetched, &comparison);
+    let planned = task
+        .plan
+        .syncs
+        .iter()
+        .map(|sync| async move { comparison(&sync.name, &sync.target, planned(task, fetched, sync).await) });
+    let mut all = join_all(planned.collect::<Vec<_>>()).await;
+    for name in task.ledger.names().iter().filter(|name| task.plan.faults.is_empty() && task.plan.sync(name).is_none())
+    {
+        if let Some(record) = task.ledger.get(name) {
+            all.push(comparison(name, &record.target, unplanned(task, fetched, &record).await));
+        }
+    }
+    all
+}
+
+async fn planned(task: &Task, fetched: &Fetched, sync: &Sync) -> Result<Difference, Fault> {
+    let _turn = task.base.turn(task.namespace(), &sync.target).await;
+    let record = task.record(sync);
+    let mut difference = Difference { revision: fetched.revision.clone(), ..Difference::default() };
+    let (writer, wanted, dropped) = match sync.method(&task.application) {
+        Some(Method::Kustomization(spec)) => {
+            kustomization::check(task, sync, spec)?;
+            let writer = task.connect(&sync.target).await?;
+            let wanted = kustomization::desired(task, fetched, writer.cluster(), sync, spec).await?;
+            let dropped = match spec.prune {
+                true => kustomization::dropped(task, fetched, writer.cluster(), sync, (&record.objects, &wanted)).await,
+                false => Vec::new(),
+            };
+            difference.held =
+                hold(&task.application, &fetched.revision, &dropped, record.settled, wanted.len()).is_some();
+            (writer, wanted, dropped)
+        }
+        Some(Method::Helm(spec)) => {
+            let (version, writer, wanted) = helm::desired(task, fetched, sync, spec).await?;
+            difference.revision = version;
+            let dropped = record.objects.iter().filter(|id| !wanted.contains_key(id)).cloned().collect();
+            (writer, wanted, dropped)
+        }
+        None => return Ok(difference),
+    };
+    let discovery = writer.cluster().discovery().await.map_err(Reason::ClusterUnreachable.during("compare"))?;
+    let examining: Vec<_> = wanted.values().map(|object| examine(&writer, &discovery, object)).collect();
+    for ((id, object), effect) in wanted.iter().zip(stream::iter(examining).buffered(8).collect::<Vec<_>>().await) {
+        match effect.map_err(|error| Reason::ReconciliationFailed.fault(explain(id, &error)))? {
+            Effect::None => difference.unchanged += 1,
+            Effect::Create => difference.changes.push(change(id, Verb::Create, None, Some(object))),
+            Effect::Update { live, merged } => {
+                difference.changes.push(change(id, Verb::Update, Some(&live), Some(&merged)))
+            }
+            Effect::Refused { live, .. } => {
+                difference.changes.push(change(id, Verb::Update, Some(&live), Some(object)))
+            }
+        }
+    }
+    difference.changes.extend(prunes(task, &writer, &record, dropped).await?);
+    Ok(difference)
+}
+
+async fn unplanned(task: &Task, fetched: &Fetched, record: &Record) -> Result<Difference, Fault> {
+    let writer = task.connect(&record.target).await?;
+    let gone = Sync { name: record.sync.clone(), policy: usize::MAX, target: record.target.clone() };
+    let dropped = match record.is_pruned_by(&task.application) {
+        true => {
+            kustomization::dropped(task, fetched, writer.cluster(), &gone, (&record.objects, &Default::default())).await
+        }
+        false => Vec::new(),
+    };
+    Ok(Difference { changes: prunes(task, &writer, record, dropped).await?, ..Difference::default() })
+}
+
+async fn prunes(task: &Task, writer: &Writer, record: &Record, dropped: Vec<ObjectId>) -> Result<Vec<Change>, Fault> {
+    let (cluster, owner) = (writer.cluster(), Owner { application: &task.application.key, sync: &record.sync });
+    let finding = async {
+        let (discovery, mut changes) = (cluster.discovery().await?, Vec::new());
+        for id in dropped {
+            let live = match id.resource(&discovery).filter(|_| record.release.is_some()) {
+                Some(resource) => cluster
+                    .get(resource, &id.key)
+                    .await?
+                    .filter(|live| live["metadata"]["annotations"]["helm.sh/resource-policy"] != "keep"),
+                None => owner.prunable(cluster, &discovery, &id).await?.map(|(_, live)| live),
+            };
+            changes.extend(live.map(|live| change(&id, Verb::Prune, Some(&live), None)));
+        }
+        Ok::<_, crate::cluster::Error>(changes)
+    };
+    finding.await.map_err(Reason::ClusterUnreachable.during("find what would be pruned"))
+}
+
+fn change(id: &ObjectId, verb: Verb, live: Option<&Value>, desired: Option<&Value>) -> Change {
+    let shown = |object: Option<&Value>, before: Option<&Value>| {
+        let Some(whole) = object else { return String::new() };
+        let mut object = substance(whole);
+        if secret::is_secret(whole) {
+            secret::mask(&mut object);
+            // A manifest that the server has not read may hold its values in any shape.
+            if let Some(fields) = object.as_object_mut() {
+                fields.retain(|name, field| name != "stringData" && (name != "data" || field.is_object()));
+            }
+            for (name, mask) in object.get_mut("data").and_then(Value::as_object_mut).into_iter().flatten() {
+                if before.and_then(|before| before["data"].get(name)).is_some_and(|old| *old != whole["data"][name]) {
+                    *mask = format!("{} (changed)", mask.as_str().unwrap_or_default()).into();
+                }
+            }
+        }
+        to_yaml(&object)
+    };
+    Change { object: id.clone(), verb, diff: diff(&shown(live, None), &shown(desired, live)) }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_secret_shows_which_keys_change_and_no_value() {
+        let secret =
+            |value| json!({ "apiVersion": "v1", "kind": "Secret", "data": { "same": "PRIVATE", "other": value } });
+        let (live, desired) = (secret("PRIVATE-1"), secret("PRIVATE-2"));
+        let lines = change(&ObjectId::of(&live), Verb::Update, Some(&live), Some(&desired)).diff.concat();
+        assert!(lines.iter().all(|line| !line.text.contains("PRIVATE")), "{lines:?}");
+        let added: Vec<_> = lines.iter().filter(|line| line.change == crate::manifest::Change::Added).collect();
+        assert!(
+            matches!(added[..], [line] if line.text.contains("other") && line.text.contains("changed")),
+            "{lines:?}"
+        );
+    }
+}

@@ -1,0 +1,147 @@
+//! Work that runs beside the controller, so that a slow source or cluster holds up no other.
+
+use std::{panic::AssertUnwindSafe, time::Duration};
+
+use futures::FutureExt;
+use tokio::{sync::oneshot, time::Instant};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::{
+    delivery::{
+        api::Span,
+        fault::{Fault, Reason},
+        runnable::Pass,
+    },
+    runner::supervised,
+};
+
+const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_RETRY: Duration = Duration::from_secs(300);
+const LONGEST_PAUSE: Duration = Duration::from_secs(366 * 24 * 3600);
+
+/// When a job runs again although nothing has changed.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Rhythm {
+    /// Zero means never.
+    pub interval: Duration,
+    pub retry: Option<Span>,
+}
+
+/// A task that runs when its input changes or its time has come, never twice at once. Dropping it ends the task.
+pub(super) struct Job<T> {
+    running: Option<(AbortOnDropHandle<()>, oneshot::Receiver<Result<T, Fault>>)>,
+    /// What it last started with.
+    input: Option<String>,
+    ended: Option<Instant>,
+    /// In a row, with this input.
+    failures: u32,
+}
+
+impl<T> Default for Job<T> {
+    fn default() -> Self {
+        Self { running: None, input: None, ended: None, failures: 0 }
+    }
+}
+
+impl<T: Send + 'static> Job<T> {
+    /// Has the Application handled again when it ends.
+    pub fn start(
+        &mut self,
+        pass: &Pass<'_>,
+        input: &str,
+        work: impl Future<Output = Result<T, Fault>> + Send + 'static,
+    ) {
+        let (call, (sender, outcome)) = (pass.call.clone(), oneshot::channel());
+        let task = tokio::spawn(supervised(async move {
+            let outcome = AssertUnwindSafe(work).catch_unwind().await;
+            _ = sender
+                .send(outcome.unwrap_or_else(|_| Err(Reason::ReconciliationFailed.fault("it panicked; see the log"))));
+            call.enqueue(call.key());
+        }));
+        if self.input.replace(input.to_owned()).is_none_or(|old| old != input) {
+            self.failures = 0;
+        }
+        self.running = Some((AbortOnDropHandle::new(task), outcome));
+    }
+
+    /// The outcome, once, of a run that has ended.
+    pub fn take(&mut self, succeeded: impl FnOnce(&T) -> bool) -> Option<Result<T, Fault>> {
+        let outcome = self.running.as_mut()?.1.try_recv().ok()?;
+        self.failures = if outcome.as_ref().is_ok_and(succeeded) { 0 } else { self.failures + 1 };
+        (self.running, self.ended) = (None, Some(Instant::now()));
+        Some(outcome)
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.running.is_some()
+    }
+
+    /// Whether it has run before, and with other input.
+    pub fn is_outdated(&self, input: &str) -> bool {
+        self.input.as_ref().is_some_and(|old| old != input)
+    }
+
+    /// Whether a run with this input has ended, and the last such run ended well.
+    pub fn has_succeeded(&self, input: &str) -> bool {
+        self.has_ended(input) && self.failures == 0
+    }
+
+    pub fn has_ended(&self, input: &str) -> bool {
+        self.input.as_deref() == Some(input) && self.ended.is_some()
+    }
+
+    /// Whether to start it now. If not, the Application is handled again when it is.
+    pub fn is_due(&mut self, pass: &Pass<'_>, input: &str, rhythm: Rhythm) -> bool {
+        if self.is_running() {
+            return false;
+        }
+        let Some(ended) = self.ended.filter(|_| !self.is_outdated(input)) else {
+            self.ended = None;
+            return true;
+        };
+        let Some(pause) = rhythm.pause(self.failures) else { return false };
+        let left = pause.saturating_sub(ended.elapsed());
+        if !left.is_zero() {
+            pass.call.enqueue_after(&pass.application.key, left);
+        }
+        left.is_zero()
+    }
+}
+
+impl Rhythm {
+    pub fn every(interval: Span) -> Self {
+        Self { interval: interval.0, retry: None }
+    }
+
+    /// Without a retry interval, a failure is retried after a second, doubling up to the interval.
+    fn pause(self, failures: u32) -> Option<Duration> {
+        let interval = Some(self.interval).filter(|interval| !interval.is_zero());
+        let pause = match (failures, self.retry.filter(|retry| !retry.0.is_zero())) {
+            (0, _) => interval?,
+            (_, Some(retry)) => retry.0,
+            (_, None) => (SHORTEST_PAUSE * (1 << (failures - 1).min(10)))
+                .min(interval.unwrap_or(LONGEST_RETRY))
+                .min(LONGEST_RETRY),
+        };
+        Some(pause.clamp(SHORTEST_PAUSE, LONGEST_PAUSE))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_interval_of_zero_repeats_only_what_failed() {
+        let pauses = |interval, retry: Option<u64>| {
+            let rhythm = Rhythm {
+                interval: Duration::from_secs(interval),
+                retry: retry.map(|retry| Span(Duration::from_secs(retry))),
+            };
+            [0, 1, 3, 40].map(|failures| rhythm.pause(failures).map(|pause| pause.as_secs()))
+        };
+        assert_eq!(pauses(0, None), [None, Some(1), Some(4), Some(300)]);
+        assert_eq!(pauses(60, None), [Some(60), Some(1), Some(4), Some(60)]);
+        assert_eq!(pauses(60, Some(20)), [Some(60), Some(20), Some(20), Some(20)]);
+    }
+}

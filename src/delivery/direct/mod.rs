@@ -1,0 +1,78 @@
+//! The direct engine: it fetches, renders and applies by itself.
+//!
+//! The controller's handler never waits for a source or a member. It looks at an Application's [`Track`], starts the
+//! jobs that are due, and makes the status from those that have ended.
+
+pub(super) mod compare;
+mod helm;
+mod job;
+mod kustomization;
+mod objects;
+mod prune;
+mod record;
+mod site;
+mod supply;
+mod sync;
+mod track;
+
+use std::{collections::HashMap, sync::Arc};
+
+use parking_lot::Mutex;
+
+pub(super) use self::record::{forget_records, read_record};
+use self::{record::Ledger, site::Base, track::Track};
+use super::{Programs, api::Status, runnable::Pass};
+use crate::{
+    cluster::{Error, Key, Writer},
+    controller::EventType,
+};
+
+pub(super) struct Direct {
+    base: Arc<Base>,
+    /// A key is never handled twice at once, so a pass takes its track out and puts it back.
+    tracks: Mutex<HashMap<Key, Track>>,
+}
+
+impl Direct {
+    pub fn new(writer: Writer, programs: Programs) -> Self {
+        Self { base: Arc::new(Base::new(writer, programs)), tracks: Mutex::default() }
+    }
+
+    /// Ends an Application's jobs, and leaves what they made.
+    pub fn stop(&self, application: &Key) {
+        self.tracks.lock().remove(application);
+    }
+
+    pub async fn reconcile(&self, pass: &Pass<'_>) -> Result<Status, Error> {
+        let mut track = self.take(pass).await?;
+        let status = track.reconcile(pass).await;
+        self.tracks.lock().insert(pass.application.key.clone(), track);
+        status
+    }
+
+    /// Works on an Application's deletion, and says whether its finalizer may go.
+    pub async fn finalize(&self, pass: &Pass<'_>) -> Result<bool, Error> {
+        let mut track = match self.take(pass).await {
+            Err(error @ Error::Unreadable(_)) => {
+                pass.call.event(EventType::Warning, "LeftBehind", &format!("nothing was removed: {error}")).await;
+                return Ok(true);
+            }
+            track => track?,
+        };
+        let done = track.finalize(pass).await;
+        self.tracks.lock().insert(pass.application.key.clone(), track);
+        done
+    }
+
+    async fn take(&self, pass: &Pass<'_>) -> Result<Track, Error> {
+        let application = &pass.application;
+        let known = self.tracks.lock().remove(&application.key).filter(|track| track.uid == application.metadata.uid);
+        match known {
+            Some(track) => Ok(track),
+            None => {
+                let ledger = Ledger::load(self.base.hub.cluster(), &application.key).await?;
+                Ok(Track::new(Arc::clone(&self.base), application, ledger))
+            }
+        }
+    }
+}

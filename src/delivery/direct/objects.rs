@@ -1,0 +1,226 @@
+//! Rendered objects on one cluster: where each belongs, what applying it would change, applying and deleting.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use futures::{StreamExt, stream};
+use serde_json::Value;
+
+use crate::{
+    cluster::{Cluster, Discovery, Error, Key, ResourceType, Write, Writer, secret::is_secret},
+    delivery::{
+        ObjectId,
+        fault::{Fault, Reason},
+    },
+};
+
+const AT_ONCE: usize = 8;
+const POLL: Duration = Duration::from_millis(200);
+pub(super) const FLUX: &str = "kustomize.toolkit.fluxcd.io";
+
+pub(super) type Objects = BTreeMap<ObjectId, Value>;
+
+/// Gives each object the namespace that its kind calls for, `namespace` if it names none.
+pub(super) async fn place(cluster: &Cluster, rendered: Vec<Value>, namespace: &str) -> Result<Objects, Fault> {
+    let unreachable = || Reason::ClusterUnreachable.during("learn which kinds the cluster serves");
+    let mut discovery = cluster.discovery().await.map_err(unreachable())?;
+    if rendered.iter().any(|object| served(&discovery, object).is_none()) {
+        discovery = cluster.rediscover().await.map_err(unreachable())?;
+    }
+    let defined: Vec<_> =
+        rendered.iter().filter(|object| is_definition(object)).map(|crd| crd["spec"].clone()).collect();
+    let mut objects = Objects::new();
+    for mut object in rendered {
+        let id = ObjectId::of(&object);
+        let definition = defined.iter().find(|spec| spec["group"] == id.group && spec["names"]["kind"] == id.kind);
+        let known = id.resource(&discovery).map(|resource| resource.kind().is_namespaced());
+        match known.or(definition.map(|spec| spec["scope"] == "Namespaced")) {
+            Some(true) if id.key.namespace().is_empty() => object["metadata"]["namespace"] = namespace.into(),
+            Some(false) => _ = object["metadata"].as_object_mut().and_then(|metadata| metadata.remove("namespace")),
+            _ => {}
+        }
+        if is_secret(&object) {
+            encode_string_data(&mut object);
+        }
+        let id = ObjectId::of(&object);
+        if objects.insert(id.clone(), object).is_some() {
+            return Err(Reason::BuildFailed.fault(format!("{id} is rendered twice")));
+        }
+    }
+    Ok(objects)
+}
+
+/// The server does not track who set a key through `stringData`, so one that was taken out would stay.
+fn encode_string_data(secret: &mut Value) {
+    let all_text = secret["stringData"].as_object().is_some_and(|data| data.values().all(Value::is_string));
+    if all_text && matches!(secret["data"], Value::Null | Value::Object(_)) {
+        let plain = secret.as_object_mut().and_then(|fields| fields.remove("stringData")).unwrap_or_default();
+        for (name, value) in plain.as_object().into_iter().flatten() {
+            secret["data"][name] = STANDARD.encode(value.as_str().unwrap_or_default()).into();
+        }
+    }
+}
+
+fn is_definition(object: &Value) -> bool {
+    object["kind"] == "CustomResourceDefinition"
+}
+
+fn served<'a>(discovery: &'a Discovery, object: &Value) -> Option<&'a ResourceType> {
+    Some(discovery.of_object(object["apiVersion"].as_str()?, object["kind"].as_str()?)?.resource())
+}
+
+/// What others need comes first, and webhooks last, since their servers are not up yet.
+pub(super) fn stage(id: &ObjectId) -> u8 {
+    match id.kind.as_str() {
+        "CustomResourceDefinition" | "Namespace" => 0,
+        "ClusterRole" | "Role" | "ServiceAccount" | "ResourceQuota" | "LimitRange" => 1,
+        kind if kind.ends_with("Class") => 1,
+        "ClusterRoleBinding" | "RoleBinding" | "ConfigMap" | "Secret" | "Service" => 2,
+        "MutatingWebhookConfiguration" | "ValidatingWebhookConfiguration" => 4,
+        _ => 3,
+    }
+}
+
+/// Whether an object has one of Flux's switches, as a label or an annotation.
+pub(super) fn says(object: &Value, switch: &str, value: &str) -> bool {
+    let name = format!("{FLUX}/{switch}");
+    let found = ["labels", "annotations"].map(|field| object["metadata"][field][&name].as_str());
+    found.into_iter().flatten().any(|found| found.eq_ignore_ascii_case(value))
+}
+
+/// What applying an object would do.
+pub(super) enum Effect {
+    None,
+    Create,
+    Update {
+        live: Value,
+        merged: Value,
+    },
+    /// The server refuses the change to `live`.
+    Refused {
+        live: Value,
+        error: Error,
+    },
+}
+
+/// Asks the server, and writes nothing.
+pub(super) async fn examine(writer: &Writer, discovery: &Discovery, object: &Value) -> Result<Effect, Error> {
+    let is_excused = |object: &Value| says(object, "reconcile", "disabled") || says(object, "ssa", "ignore");
+    let live = match served(discovery, object) {
+        _ if is_excused(object) => return Ok(Effect::None),
+        Some(resource) => writer.cluster().get(resource, &Key::of(object)).await?.map(|live| (resource, live)),
+        None => None,
+    };
+    let Some((resource, live)) = live else { return Ok(Effect::Create) };
+    if is_excused(&live) || says(object, "ssa", "IfNotPresent") {
+        return Ok(Effect::None);
+    }
+    match writer.dry_run(&Write::apply(resource, object.clone()).force()).await {
+        Ok(merged) if substance(&merged.object) == substance(&live) => Ok(Effect::None),
+        Ok(merged) => Ok(Effect::Update { live, merged: merged.object }),
+        Err(error) if error.status().is_some() => Ok(Effect::Refused { live, error }),
+        Err(error) => Err(error),
+    }
+}
+
+/// An object without what the server keeps for itself.
+pub(super) fn substance(object: &Value) -> Value {
+    let mut object = object.clone();
+    object.as_object_mut().and_then(|fields| fields.remove("status"));
+    if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
+        let kept_by_server = ["managedFields", "resourceVersion", "generation", "uid", "creationTimestamp"];
+        metadata.retain(|name, _| !kept_by_server.contains(&name.as_str()));
+    }
+    object
+}
+
+/// A refusal as a status may show it. One of a Secret can quote its values, so of that only the fields are told.
+pub(super) fn explain(id: &ObjectId, error: &Error) -> String {
+    match error.status().filter(|status| id.kind == "Secret" && matches!(status.code, 400 | 422 | 500)) {
+        Some(status) => {
+            let fields =
+                status.details.iter().flat_map(|details| &details.causes).map(|cause| format!(" {}", cause.field));
+            format!("{id}: refused as invalid{}", String::from_iter(fields))
+        }
+        None => format!("{id}: {error}"),
+    }
+}
+
+/// Applies what differs, on the server's side, and gives those objects. One that is refused does not stop the others.
+pub(super) async fn apply(writer: &Writer, objects: &Objects, force: bool) -> Result<Vec<ObjectId>, Fault> {
+    let unreachable = |error| Reason::ClusterUnreachable.during("apply")(error);
+    let (mut changed, mut refusals) = (Vec::new(), Vec::new());
+    for turn in 0..=4 {
+        let discovery = writer.cluster().discovery().await.map_err(unreachable)?;
+        let due = objects.iter().filter(|(id, _)| stage(id) == turn);
+        let discovery = &*discovery;
+        let applying: Vec<_> =
+            due.map(|(id, object)| async move { (id, apply_one(writer, discovery, object, force).await) }).collect();
+        let mut outcomes = stream::iter(applying).buffered(AT_ONCE);
+        while let Some((id, outcome)) = outcomes.next().await {
+            match outcome {
+                Ok(written) => changed.extend(written.then(|| id.clone())),
+                Err(error @ Error::Unreachable(_)) => return Err(unreachable(error)),
+                Err(error) => refusals.push(explain(id, &error)),
+            }
+        }
+        if turn == 0 && refusals.is_empty() {
+            until_served(writer.cluster(), objects).await.map_err(unreachable)?;
+        }
+    }
+    Fault::of_all(Reason::ReconciliationFailed, &refusals).map_or(Ok(changed), Err)
+}
+
+/// Waits for the kinds that these objects define. The caller's timeout ends the wait.
+async fn until_served(cluster: &Cluster, objects: &Objects) -> Result<(), Error> {
+    let definitions = objects.values().filter(|object| is_definition(object)).map(|crd| &crd["spec"]);
+    let versions =
+        definitions.flat_map(|spec| spec["versions"].as_array().into_iter().flatten().map(move |one| (spec, one)));
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    let wanted = versions.filter(|(_, version)| version["served"] == true);
+    let wanted: Vec<_> = wanted
+        .map(|(spec, version)| {
+            (format!("{}/{}", text(&spec["group"]), text(&version["name"])), text(&spec["names"]["kind"]))
+        })
+        .collect();
+    let mut discovery = cluster.discovery().await?;
+    while wanted.iter().any(|(version, kind)| discovery.of_object(version, kind).is_none()) {
+        tokio::time::sleep(POLL).await;
+        discovery = cluster.rediscover().await?;
+    }
+    Ok(())
+}
+
+async fn apply_one(writer: &Writer, discovery: &Discovery, object: &Value, force: bool) -> Result<bool, Error> {
+    let effect = examine(writer, discovery, object).await?;
+    if matches!(effect, Effect::None) {
+        return Ok(false);
+    }
+    let text = |field| object[field].as_str().unwrap_or_default();
+    let resource = served(discovery, object)
+        .ok_or_else(|| Error::NotServed(format!("{} {}", text("apiVersion"), text("kind"))))?;
+    if let Effect::Refused { live, error } = effect {
+        if !(force || says(object, "force", "enabled")) || error.code() != Some(422) {
+            return Err(error);
+        }
+        // Validation comes before "already exists". So that answer means that only the change is at fault.
+        match writer.dry_run(&Write::create(resource, object.clone())).await {
+            Err(invalid) if invalid.code() == Some(422) && !invalid.to_string().contains("already allocated") => {
+                return Err(invalid);
+            }
+            Err(other) if other.status().is_none() => return Err(other),
+            _ => {}
+        }
+        let key = Key::of(object);
+        writer.send(&Write::delete(resource, &key, live["metadata"]["uid"].as_str())).await?;
+        while writer
+            .cluster()
+            .get(resource, &key)
+            .await?
+            .is_some_and(|now| now["metadata"]["uid"] == live["metadata"]["uid"])
+        {
+            tokio::time::sleep(POLL).await;
+        }
+    }
+    writer.send(&Write::apply(resource, object.clone()).force()).await.map(|_| true)
+}

@@ -1,0 +1,110 @@
+//! Flux's objects in the hub, by the Application that they belong to.
+
+use std::{fmt, sync::Arc};
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::{
+    cluster::{Cluster, Index, Key, Kind, Object, Scope, Watch, kinds},
+    delivery::{
+        api::{GIT_REPOSITORY, HELM_REPOSITORY, OCI_REPOSITORY, Observed},
+        marks::{self, APPLICATION, KURATOR_LABEL},
+    },
+};
+
+/// Syncs come before sources, which is the order to delete them in.
+const KINDS: [Kind; 5] = [kinds::KUSTOMIZATION, kinds::HELM_RELEASE, GIT_REPOSITORY, HELM_REPOSITORY, OCI_REPOSITORY];
+
+pub(in crate::delivery) struct Children(Vec<(Watch, Index)>);
+
+pub(in crate::delivery) struct Child {
+    pub object: Arc<Object>,
+    pub value: Value,
+}
+
+impl Children {
+    pub fn watch(cluster: &Cluster, scope: &Scope) -> Self {
+        let watch = |kind| {
+            let watch = cluster.watch(kind, scope);
+            let by_owner = watch.index(|child| {
+                let mut labels = child.labels();
+                let kurators =
+                    labels.get(KURATOR_LABEL).map(|name| Key::new(child.key().namespace(), name).to_string());
+                labels.remove(APPLICATION).or(kurators).into_iter().collect()
+            });
+            (watch, by_owner)
+        };
+        Self(KINDS.into_iter().map(watch).collect())
+    }
+
+    pub fn watches(&self) -> impl Iterator<Item = &Watch> {
+        self.0.iter().map(|(watch, _)| watch)
+    }
+
+    pub fn of_kind(&self, kind: &Kind) -> Option<&Watch> {
+        self.watches().find(|watch| watch.kind() == kind)
+    }
+
+    pub fn get(&self, kind: &Kind, key: &Key) -> Option<Child> {
+        self.of_kind(kind)?.get(key).and_then(Child::new)
+    }
+
+    /// Those that we made for an Application. A copy of one in another namespace is not among them.
+    pub fn of(&self, application: &Key) -> Vec<Child> {
+        let mark = marks::application(application);
+        let marked = self.0.iter().flat_map(|(_, by_owner)| by_owner.get(&mark));
+        marked.filter(|child| child.key().namespace() == application.namespace()).filter_map(Child::new).collect()
+    }
+
+    /// One that has Kurator's label for this Application, and not ours.
+    pub fn made_by_kurator(&self, application: &Key) -> Option<Child> {
+        self.0.iter().flat_map(|(_, by_owner)| by_owner.get(&application.to_string())).find_map(Child::new)
+    }
+}
+
+impl Child {
+    fn new(object: Arc<Object>) -> Option<Self> {
+        Some(Self { value: object.parse().ok()?, object })
+    }
+
+    pub fn kind(&self) -> &Kind {
+        self.object.resource().kind()
+    }
+
+    pub fn generation(&self) -> Option<i64> {
+        self.value["metadata"]["generation"].as_i64()
+    }
+
+    pub fn observed(&self) -> Observed {
+        Observed::deserialize(&self.value["status"]).unwrap_or_default()
+    }
+
+    pub fn belongs_to(&self, application: &Key) -> bool {
+        self.value["metadata"]["labels"][APPLICATION] == marks::application(application)
+    }
+
+    /// `kubectl delete --cascade=orphan` takes the reference away.
+    pub fn is_orphaned(&self) -> bool {
+        referenced(&self.value).next().is_none()
+    }
+}
+
+impl fmt::Display for Child {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.kind().name(), self.object.key())
+    }
+}
+
+/// The Applications that a change to this object concerns.
+pub(in crate::delivery) fn owners(child: &Object) -> Vec<Key> {
+    let Some(label) = child.labels().remove(KURATOR_LABEL) else { return Vec::new() };
+    let value: Value = child.parse().unwrap_or_default();
+    let name = referenced(&value).next().unwrap_or(&label);
+    vec![Key::new(child.key().namespace(), name)]
+}
+
+fn referenced(child: &Value) -> impl Iterator<Item = &str> {
+    let references = child["metadata"]["ownerReferences"].as_array().into_iter().flatten();
+    references.filter(|owner| owner["kind"] == "Application").filter_map(|owner| owner["name"].as_str())
+}

@@ -1,0 +1,137 @@
+//! The Flux objects that an Application stands for.
+//!
+//! Each spec is a copy of its part of the Application, so a field that we do not know still arrives, or is refused by
+//! the server by name.
+
+use serde_json::{Value, json};
+
+use crate::{
+    cluster::{Discovery, Key, Kind, ResourceType},
+    delivery::{
+        Application, Engine, Sync, Target,
+        api::{Method, Source, without_nulls},
+        fault::{Fault, Reason},
+        marks::{self, APPLICATION, DIGEST, KURATOR_LABEL, REQUESTED_AT},
+    },
+};
+
+pub(super) struct Desired {
+    pub resource: ResourceType,
+    pub object: Value,
+}
+
+pub(super) fn source(application: &Application, source: Source<'_>, discovery: &Discovery) -> Result<Desired, Fault> {
+    let mut spec = without_nulls(&application.raw()["spec"]["source"][source.field()]);
+    let mut refused = application.unknown_fields();
+    if let (Source::Git(_), Some(fields)) = (source, spec.as_object_mut()) {
+        // Kurator's CRD sets it by default, and Flux has had only one implementation for years.
+        fields.remove("gitImplementation");
+        refused.extend(fields.contains_key("accessFrom").then(|| "gitRepository.accessFrom".to_owned()));
+    }
+    Fault::unless_honoured(Engine::Flux, refused)?;
+    child(application, &source.kind(), application.key.name(), spec, discovery)
+}
+
+pub(super) fn sync(
+    application: &Application,
+    (source, method): (Source<'_>, Method<'_>),
+    sync: &Sync,
+    dependencies: &[Key],
+    discovery: &Discovery,
+) -> Result<Desired, Fault> {
+    let mut spec = without_nulls(&application.raw()["spec"]["syncPolicies"][sync.policy][method.field()]);
+    let mut refused = application.unknown_policy_fields(sync.policy);
+    let reference = json!({ "kind": source.kind().name(), "name": application.key.name() });
+    match (method, source) {
+        (Method::Kustomization(_), _) => spec["sourceRef"] = reference,
+        (Method::Helm(helm), Source::Oci(_)) => {
+            // The artifact is the chart, so Flux makes no HelmChart for these to apply to.
+            refused.extend(helm.chart.other.keys().map(|name| format!("helm.chart.{name} with an ociRepository")));
+            let has_files = !helm.chart.spec.values_files.is_empty();
+            refused.extend(has_files.then(|| "helm.chart.spec.valuesFiles with an ociRepository".to_owned()));
+            spec.as_object_mut().and_then(|fields| fields.remove("chart"));
+            spec["chartRef"] = reference;
+        }
+        (Method::Helm(_), _) => spec["chart"]["spec"]["sourceRef"] = reference,
+    }
+    // Open schemas let it through, and it would send a sync to a cluster outside the plan.
+    refused.extend(spec.get("kubeConfig").map(|_| format!("{}.kubeConfig", method.field())));
+    refused.extend(method.depends_on().iter().flat_map(|one| one.other.keys()).map(|name| format!("dependsOn.{name}")));
+    Fault::unless_honoured(Engine::Flux, refused)?;
+    if let Target::Member(member) = &sync.target {
+        spec["kubeConfig"] = json!({ "secretRef": { "name": member.secret, "key": member.key } });
+    }
+    if !dependencies.is_empty() {
+        let named = |key: &Key| match key.namespace() == application.key.namespace() {
+            true => json!({ "name": key.name() }),
+            false => json!({ "name": key.name(), "namespace": key.namespace() }),
+        };
+        spec["dependsOn"] = dependencies.iter().map(named).collect();
+    }
+    child(application, &method.kind(), &sync.name, spec, discovery)
+}
+
+fn child(
+    application: &Application,
+    kind: &Kind,
+    name: &str,
+    spec: Value,
+    served: &Discovery,
+) -> Result<Desired, Fault> {
+    let Some(resource) = served.resolve(kind).map(|served| served.resource().clone()) else {
+        return Err(
+            Reason::ChildRefused.fault(format!("{kind} is not installed: install Flux, or use the direct engine"))
+        );
+    };
+    // A request counts through the digest alone, so that one which `flux reconcile` puts on a child is not undone.
+    let requested = application.annotation(REQUESTED_AT);
+    let mut annotations = json!({ DIGEST: marks::digest(&[&spec.to_string(), requested.unwrap_or_default()]) });
+    if let Some(requested) = requested {
+        annotations[REQUESTED_AT] = requested.into();
+    }
+    let object = json!({
+        "apiVersion": resource.api_version(),
+        "kind": kind.name(),
+        "metadata": {
+            "name": name,
+            "namespace": application.key.namespace(),
+            "labels": {
+                KURATOR_LABEL: marks::shorten(application.key.name(), 63),
+                APPLICATION: marks::application(&application.key),
+            },
+            "annotations": annotations,
+            "ownerReferences": [{
+                "apiVersion": Application::resource().api_version(),
+                "kind": "Application",
+                "name": application.key.name(),
+                "uid": application.metadata.uid,
+                "controller": true,
+            }],
+        },
+        "spec": spec,
+    });
+    Ok(Desired { resource, object })
+}
+
+impl Desired {
+    /// Whether applying it would change nothing. The digest tells of fields that were taken out.
+    pub fn is_met_by(&self, live: &Value) -> bool {
+        let (ours, theirs) = (&self.object["metadata"], &live["metadata"]);
+        let mut owners = theirs["ownerReferences"].as_array().into_iter().flatten();
+        covers(&live["spec"], &self.object["spec"])
+            && covers(&theirs["labels"], &ours["labels"])
+            && theirs["annotations"][DIGEST] == ours["annotations"][DIGEST]
+            && owners.any(|owner| owner["uid"] == ours["ownerReferences"][0]["uid"])
+    }
+}
+
+/// Whether `live` has all of `wanted`. What it has besides are defaults, or other people's fields.
+fn covers(live: &Value, wanted: &Value) -> bool {
+    match (live, wanted) {
+        (Value::Object(_), Value::Object(fields)) => fields.iter().all(|(name, field)| covers(&live[name], field)),
+        (Value::Array(live), Value::Array(items)) => {
+            live.len() == items.len() && live.iter().zip(items).all(|(live, item)| covers(live, item))
+        }
+        _ => live == wanted,
+    }
+}

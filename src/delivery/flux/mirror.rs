@@ -1,0 +1,57 @@
+//! A child's status as its Application shows it.
+
+use super::children::Child;
+use crate::delivery::api::{Observed, READY};
+
+/// The fields, beyond those that [`Observed`] names, for which Kurator's CRD has a place.
+fn accepted(kind: &str) -> &'static [&'static str] {
+    match kind {
+        "GitRepository" => {
+            &["includedArtifacts", "observedIgnore", "observedInclude", "observedRecurseSubmodules", "url"]
+        }
+        "HelmRepository" => &["url"],
+        "OCIRepository" => &["observedIgnore", "observedLayerSelector", "url"],
+        "HelmRelease" => &[
+            "failures",
+            "helmChart",
+            "installFailures",
+            "lastAttemptedValuesChecksum",
+            "lastReleaseRevision",
+            "upgradeFailures",
+        ],
+        _ => &[],
+    }
+}
+
+/// `shown` is what the Application has now, whose times are kept.
+pub(super) fn mirror(child: Option<&Child>, shown: Option<&Observed>) -> Observed {
+    let mut observed = child.map(Child::observed).unwrap_or_default();
+    let kind = child.map_or("", |child| child.kind().name());
+    if kind == "HelmRelease" {
+        observed.last_applied_revision = observed.revision().map(str::to_owned);
+        let latest = observed.other.get("history").and_then(|history| history[0].get("version")).cloned();
+        observed.other.extend(latest.map(|version| ("lastReleaseRevision".to_owned(), version)));
+        observed.inventory = None;
+    }
+    observed.other.retain(|name, _| accepted(kind).contains(&name.as_str()));
+    let generation = child.and_then(Child::generation);
+    let behind = observed.observed_generation.is_some_and(|seen| seen > 0 && Some(seen) < generation);
+    // Flux never reports on a Helm repository of the type `oci`, which is only an address.
+    let is_address = kind == "HelmRepository" && child.is_some_and(|child| child.value["spec"]["type"] == "oci");
+    if is_address && observed.condition(READY).is_none() {
+        observed.take_ready_from(shown);
+        observed.set(READY, crate::delivery::api::Truth::True, "Succeeded", "charts are pulled as they are needed");
+    } else if behind && observed.is_ready() {
+        observed.take_ready_from(shown);
+        observed.progress("Flux has not observed the latest change yet");
+    }
+    observed
+}
+
+impl Observed {
+    /// Makes the next change of `Ready` count from the condition in `shown`.
+    pub(super) fn take_ready_from(&mut self, shown: Option<&Observed>) {
+        self.conditions.retain(|condition| condition.name != READY);
+        self.conditions.splice(..0, shown.and_then(|shown| shown.condition(READY)).cloned());
+    }
+}

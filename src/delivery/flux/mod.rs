@@ -1,0 +1,185 @@
+//! The Flux engine: it generates Flux's objects, mirrors their status and prunes them.
+//!
+//! It decides from the cache alone, so an Application at rest costs no request. Each child has an outcome of its own,
+//! which is why it does not use a generating handler, whose set succeeds or fails as a whole.
+
+mod children;
+mod generate;
+mod mirror;
+
+use std::time::Duration;
+
+use futures::{StreamExt, stream};
+use serde_json::json;
+
+pub(super) use self::children::{Children, owners};
+use self::{children::Child, generate::Desired, mirror::mirror};
+use super::{
+    Application, Plan,
+    api::{GENERATED, Observed, Status, SyncStatus, Truth},
+    fault::{Fault, Reason},
+    hub::Hub,
+    runnable::Pass,
+};
+use crate::cluster::{Discovery, Error, Key, Kind, Write, Writer, kinds};
+
+/// What the server refuses, or what stands in the way, can change without an event that leads here.
+const RETRY: Duration = Duration::from_secs(15);
+const WRITES_AT_ONCE: usize = 8;
+/// No stored object has this version, so an apply that names it can only create.
+const CREATE_ONLY: &str = "1";
+
+/// One child that an Application should have.
+struct Slot {
+    kind: Kind,
+    key: Key,
+    /// Ours, as the cache has it.
+    live: Option<Child>,
+    /// Nothing if it is as it should be.
+    change: Result<Option<Desired>, Fault>,
+}
+
+/// The source, and then the syncs in the plan's order.
+fn slots(hub: &Hub, discovery: &Discovery, application: &Application, plan: &Plan) -> Vec<Slot> {
+    let Some(source) = application.spec.source.get() else { return Vec::new() };
+    let slot = |kind: Kind, name: &str, desired: Result<Desired, Fault>| {
+        let key = Key::new(application.key.namespace(), name);
+        let blind = hub.children.of_kind(&kind).filter(|watch| !watch.is_complete_in(key.namespace()));
+        let live = hub.children.get(&kind, &key);
+        let change = desired.and_then(|desired| match (blind, &live) {
+            (Some(watch), _) => Err(Reason::ChildRefused.fault(format!("cannot read {kind}: {}", watch.freshness()))),
+            (_, Some(live)) if !live.belongs_to(&application.key) => {
+                Err(Reason::NotOwned.fault(format!("{live} exists and belongs to someone else; rename one of them")))
+            }
+            (_, Some(live)) if live.object.is_deleting() || desired.is_met_by(&live.value) => Ok(None),
+            _ => Ok(Some(desired)),
+        });
+        Slot { live: live.filter(|live| live.belongs_to(&application.key)), kind, key, change }
+    };
+    let first = slot(source.kind(), application.key.name(), generate::source(application, source, discovery));
+    // A sync would otherwise deploy from a stranger's source of the same name, or from one that lacks a field.
+    let stopped = first.change.as_ref().err().filter(|fault| fault.reason != Reason::ChildRefused).cloned();
+    let syncs = plan.syncs.iter().filter_map(|sync| {
+        let (method, dependencies) = (sync.method(application)?, hub.dependencies(application, plan, sync));
+        let desired = generate::sync(application, (source, method), sync, &dependencies, discovery);
+        Some(slot(method.kind(), &sync.name, stopped.clone().map_or(desired, Err)))
+    });
+    [first].into_iter().chain(syncs).collect()
+}
+
+/// The children that are no longer wanted. None while the Fleet is in doubt, or while what replaces them is refused.
+fn unwanted(hub: &Hub, application: &Application, plan: &Plan, slots: &[Slot]) -> Vec<Child> {
+    if !plan.faults.is_empty() || slots.iter().any(|slot| slot.change.is_err() && slot.live.is_none()) {
+        return Vec::new();
+    }
+    let is_wanted =
+        |child: &Child| slots.iter().any(|slot| slot.key == *child.object.key() && slot.kind == *child.kind());
+    hub.children
+        .of(&application.key)
+        .into_iter()
+        .filter(|child| !is_wanted(child) && !child.object.is_deleting())
+        .collect()
+}
+
+pub(super) fn outlook(hub: &Hub, discovery: &Discovery, application: &Application, plan: &Plan) -> Vec<String> {
+    let slots = slots(hub, discovery, application, plan);
+    let changes = slots.iter().filter_map(|Slot { kind, key, live, change }| match change {
+        Ok(None) => None,
+        Ok(Some(_)) => {
+            Some(format!("{} {} {}", if live.is_some() { "update" } else { "create" }, kind.name(), key.name()))
+        }
+        Err(fault) => Some(format!("report on {}: {fault}", key.name())),
+    });
+    changes.chain(unwanted(hub, application, plan, &slots).iter().map(|child| format!("delete {child}"))).collect()
+}
+
+pub(super) async fn reconcile(writer: &Writer, pass: &Pass<'_>) -> Result<Status, Error> {
+    let Pass { hub, application, plan, .. } = pass;
+    let mut slots = slots(hub, &*hub.cluster.discovery().await?, application, plan);
+    let writes: Vec<_> = slots.iter_mut().map(|slot| apply(writer, pass, slot)).collect();
+    stream::iter(writes).buffer_unordered(WRITES_AT_ONCE).collect::<()>().await;
+    for child in unwanted(hub, application, plan, &slots) {
+        delete(writer, &child).await?;
+        pass.log(format_args!("pruned {child}"));
+    }
+    for fault in slots.iter().filter_map(|slot| slot.change.as_ref().err()) {
+        pass.warn(fault).await;
+        pass.call.enqueue_after(&application.key, RETRY);
+    }
+
+    let observe = |slot: &Slot, shown: Option<&Observed>| {
+        let mut observed = mirror(slot.live.as_ref(), shown);
+        if let Err(fault) = &slot.change {
+            observed.take_ready_from(shown);
+            observed.fail(fault);
+        } else if observed.is_ready() && matches!(slot.change, Ok(Some(_))) {
+            observed.take_ready_from(shown);
+            observed.progress("Flux has not observed the latest change yet");
+        }
+        observed
+    };
+    let source = application.spec.source.get();
+    let shown = application.status.source(source);
+    let mut observed = slots.first().map(|slot| observe(slot, shown)).unwrap_or_default();
+    observed.conditions.extend(shown.and_then(|shown| shown.condition(GENERATED)).cloned());
+    observed.set(GENERATED, Truth::True, "Succeeded", "the Flux engine has seen this generation").observed_generation =
+        application.metadata.generation;
+    let syncs = slots.iter().skip(1).map(|slot| {
+        let name = slot.key.name();
+        SyncStatus::new(name, slot.kind == kinds::HELM_RELEASE, observe(slot, application.status.sync(name)))
+    });
+    Ok(Status::new(source, observed, syncs.collect()))
+}
+
+/// The version pins the write to the object whose label was checked.
+async fn apply(writer: &Writer, pass: &Pass<'_>, slot: &mut Slot) {
+    let Ok(Some(Desired { resource, object })) = &slot.change else { return };
+    let mut object = object.clone();
+    object["metadata"]["resourceVersion"] =
+        slot.live.as_ref().map_or(CREATE_ONLY, |live| live.object.resource_version()).into();
+    let named = format!("{} {}", slot.kind.name(), slot.key.name());
+    match writer.send(&Write::apply(resource, object).force()).await {
+        Ok(_) => pass.log(format_args!("applied {named}")),
+        // The cache is behind, and the object that it has yet to hear of may be a stranger's.
+        Err(error) if error.is_conflict() => pass.call.enqueue_after(&pass.application.key, Duration::from_secs(1)),
+        Err(error) => slot.change = Err(Reason::ChildRefused.during(format!("apply {named}"))(error)),
+    }
+}
+
+async fn delete(writer: &Writer, Child { object, .. }: &Child) -> Result<(), Error> {
+    match writer.send(&Write::delete(object.resource(), object.key(), Some(object.uid()))).await {
+        Err(error) if !error.is_not_found() => Err(error),
+        _ => Ok(()),
+    }
+}
+
+/// Deletes the children of an Application that has gone, for clusters whose garbage collector is not running.
+pub(super) async fn sweep(writer: &Writer, hub: &Hub, application: &Key) -> Result<(), Error> {
+    let children = hub.children.of(application);
+    if children.iter().all(Child::is_orphaned)
+        || hub.cluster.get(&Application::resource(), application).await?.is_some()
+    {
+        return Ok(());
+    }
+    for Child { object, .. } in children.iter().filter(|child| !child.is_orphaned() && !child.object.is_deleting()) {
+        // The cache may not have heard yet that it was orphaned.
+        let write = Write::delete(object.resource(), object.key(), Some(object.uid()));
+        match writer.send(&write.if_unchanged(object.resource_version())).await {
+            Err(error) if !error.is_not_found() && !error.is_conflict() => return Err(error),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// Deletes the children of an Application that has moved to the direct engine. Flux removes nothing that a suspended
+/// object has deployed, so they are suspended first.
+pub(super) async fn hand_over(writer: &Writer, pass: &Pass<'_>) -> Result<(), Error> {
+    for child in pass.hub.children.of(&pass.application.key).iter().filter(|child| !child.object.is_deleting()) {
+        let suspend = json!({ "metadata": { "uid": child.object.uid() }, "spec": { "suspend": true } });
+        writer.send(&Write::merge_patch(child.object.resource(), child.object.key(), suspend)).await?;
+        delete(writer, child).await?;
+        pass.log(format_args!("took over from {child}"));
+    }
+    Ok(())
+}

@@ -1,0 +1,91 @@
+//! What the engines know of the cluster that holds the Applications.
+
+use super::{Application, Engine, Fleets, Plan, Sync, api::Observed, flux::Children};
+use crate::cluster::{Cluster, Discovery, Index, Key, Kind, Scope, Watch, kinds};
+
+const DEPLOYMENT: Kind = Kind::namespaced("apps", "Deployment", "deployments");
+const KURATOR: &str = "metadata.name=kurator-fleet-manager";
+
+pub(super) struct Hub {
+    pub cluster: Cluster,
+    pub applications: Watch,
+    pub fleets: Fleets,
+    pub children: Children,
+    /// The Deployments of Kurator's own controller.
+    pub kurator: Watch,
+    /// Applications by `namespace/name` of each policy, and of each sync in their status.
+    by_policy: Index,
+    by_sync: Index,
+}
+
+impl Hub {
+    pub fn watch(cluster: &Cluster, scope: &Scope) -> Self {
+        let applications = cluster.watch(kinds::APPLICATION, scope);
+        let index = |names: fn(&Application) -> Vec<String>| {
+            applications.index(move |object| {
+                let names = Application::read(object).map(|application| names(&application)).unwrap_or_default();
+                names.iter().map(|name| Key::new(object.key().namespace(), name).to_string()).collect()
+            })
+        };
+        Self {
+            cluster: cluster.clone(),
+            fleets: Fleets::watch(cluster, scope),
+            children: Children::watch(cluster, scope),
+            kurator: cluster.watch_fields(DEPLOYMENT, &Scope::All, KURATOR),
+            by_policy: index(|one| (0..one.spec.sync_policies.len()).map(|index| one.policy_name(index)).collect()),
+            by_sync: index(|one| one.status.sync_status.iter().map(|sync| sync.name.clone()).collect()),
+            applications,
+        }
+    }
+
+    pub async fn settled(&self) {
+        let own = [&self.applications, &self.kurator].into_iter();
+        for watch in own.chain(self.fleets.watches()).chain(self.children.watches()) {
+            watch.settled().await;
+        }
+    }
+
+    pub fn plan(&self, application: &Application) -> Plan {
+        Plan::new(application, self.fleets.roster(application))
+    }
+
+    pub fn dependencies(&self, application: &Application, plan: &Plan, sync: &Sync) -> Vec<Key> {
+        plan.dependencies(application, sync, |key| !self.by_policy.keys(&key.to_string()).is_empty())
+    }
+
+    /// Whether the Flux object, or else another Application's sync, of this name is ready as it is now specified.
+    pub fn is_ready(&self, kind: &Kind, key: &Key) -> bool {
+        let current =
+            |observed: &Observed, generation| observed.is_ready() && observed.observed_generation == generation;
+        if let Some(child) = self.children.get(kind, key) {
+            return current(&child.observed(), child.generation());
+        }
+        let mut owners = self.by_sync.get(&key.to_string()).into_iter().flat_map(|object| Application::read(&object));
+        owners.any(|owner| owner.status.sync(key.name()).is_some_and(|sync| current(sync, owner.metadata.generation)))
+    }
+
+    /// Why nothing is done for any Application, if Kurator's controller is running.
+    pub fn kurator_running(&self) -> Option<String> {
+        let deployments = self.kurator.list();
+        let running = deployments.iter().find(|deployment| {
+            deployment.parse::<serde_json::Value>().is_ok_and(|deployment| deployment["spec"]["replicas"] != 0)
+        })?;
+        Some(format!("standing back: Kurator's own controller is running, as Deployment {}", running.key()))
+    }
+
+    /// Why nothing is done for this Application.
+    pub fn reason_to_stand_back(&self, application: &Application) -> Option<String> {
+        self.kurator_running().or_else(|| match self.children.made_by_kurator(&application.key) {
+            Some(child) => Some(format!("standing back: Kurator made its {child}")),
+            None if application.is_kurators() => Some("standing back: it has Kurator's finalizer".to_owned()),
+            None => None,
+        })
+    }
+}
+
+/// The engine for an Application that has none: Flux, if the cluster serves all the kinds that it would need.
+pub(super) fn natural_engine(application: &Application, discovery: &Discovery) -> Engine {
+    let methods = application.spec.sync_policies.iter().filter_map(|policy| Some(policy.method()?.kind()));
+    let source = application.spec.source.get().map_or(super::api::GIT_REPOSITORY, |source| source.kind());
+    if methods.chain([source]).all(|kind| discovery.resolve(&kind).is_some()) { Engine::Flux } else { Engine::Direct }
+}

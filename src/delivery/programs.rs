@@ -1,0 +1,128 @@
+//! The programs that the direct engine runs, without the operator's settings and credentials.
+
+use std::{
+    env,
+    path::{Path, PathBuf},
+    process::{Output, Stdio},
+    sync::Arc,
+};
+
+use tokio::{
+    io::{AsyncRead, AsyncReadExt},
+    process::Command,
+    sync::{Semaphore, oneshot},
+};
+
+use super::fault::{Fault, Reason};
+use crate::cluster::process_group::KillOnDrop;
+
+/// How to find programs and reach the network. Nothing in these says who the operator is.
+const INHERITED: [&str; 10] = [
+    "PATH",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "GIT_SSL_CAINFO",
+    "HTTPS_PROXY",
+    "https_proxy",
+    "HTTP_PROXY",
+    "http_proxy",
+    "NO_PROXY",
+    "no_proxy",
+];
+const OUTPUT_LIMIT: u64 = 64 << 20;
+const COMPLAINT_BYTES: usize = 1500;
+
+/// Gives the path of the first of these programs that can be had. It may block.
+pub(crate) type Finder = fn(&[&str]) -> Option<PathBuf>;
+
+#[derive(Clone)]
+pub(crate) struct Programs {
+    find: Finder,
+    /// Bounds the renders that run at once, each of which keeps a core busy.
+    pub(super) renders: Arc<Semaphore>,
+}
+
+impl Programs {
+    pub(crate) fn new(find: Finder) -> Self {
+        let cores = std::thread::available_parallelism().map_or(2, usize::from);
+        Self { find, renders: Arc::new(Semaphore::new(cores)) }
+    }
+
+    /// Looked up each time, so that one installed meanwhile is found.
+    pub(super) async fn find(&self, names: &'static [&'static str]) -> Result<PathBuf, Fault> {
+        let (find, (sender, found)) = (self.find, oneshot::channel());
+        // Not the runtime's pool, whose shutdown would wait for an installation.
+        std::thread::spawn(move || sender.send(find(names)));
+        let missing = || Reason::ProgramMissing.fault(format!("{} is not on PATH; install it", names.join(" or ")));
+        found.await.ok().flatten().ok_or_else(missing)
+    }
+}
+
+/// A command whose home, and working folder, is `home`.
+pub(super) fn command(program: &Path, home: &Path) -> Command {
+    let mut command = Command::new(program);
+    command.env_clear().envs(INHERITED.iter().filter_map(|name| Some((name, env::var_os(name)?))));
+    command.env("HOME", home).env("TMPDIR", home).env("KUBECONFIG", "/dev/null").env("LC_ALL", "C").current_dir(home);
+    command
+}
+
+/// Runs a program that writes to no cluster. Dropping the future kills it and its children.
+pub(super) async fn capture(command: &mut Command, reason: Reason) -> Result<Vec<u8>, Fault> {
+    let name = Path::new(command.as_std().get_program()).file_name().unwrap_or_default().display().to_string();
+    let running = async {
+        let mut child =
+            command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0).spawn()?;
+        let group = KillOnDrop::of(&child);
+        let (stdout, stderr) = tokio::try_join!(read(child.stdout.take()), read(child.stderr.take()))?;
+        let status = child.wait().await?;
+        group.disarm();
+        Ok::<_, std::io::Error>(Output { status, stdout, stderr })
+    };
+    let output = running.await.map_err(reason.during(format!("run {name}")))?;
+    if output.status.success() {
+        Ok(output.stdout)
+    } else {
+        Err(reason.fault(format!("{name}: {}", complaint(&output))))
+    }
+}
+
+async fn read(pipe: Option<impl AsyncRead + Unpin>) -> std::io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if let Some(pipe) = pipe {
+        pipe.take(OUTPUT_LIMIT + 1).read_to_end(&mut bytes).await?;
+    }
+    match bytes.len() as u64 > OUTPUT_LIMIT {
+        true => Err(std::io::Error::other(format!("its output is over the limit of {} MiB", OUTPUT_LIMIT >> 20))),
+        false => Ok(bytes),
+    }
+}
+
+/// What a failed program said, on one line and without its warnings.
+pub(super) fn complaint(output: &Output) -> String {
+    let text = String::from_utf8_lossy(&output.stderr);
+    let is_aside = |line: &str| ["# Warning", "WARNING", "level=", "hint:"].iter().any(|start| line.starts_with(start));
+    let lines: Vec<_> = text.lines().map(str::trim).filter(|line| !line.is_empty() && !is_aside(line)).collect();
+    let text = if lines.is_empty() { output.status.to_string() } else { lines.join(" ") };
+    text[..text.floor_char_boundary(COMPLAINT_BYTES)].to_owned()
+}
+
+/// A folder that only this user can enter, and that goes when it is dropped.
+pub(super) fn scratch() -> Result<tempfile::TempDir, Fault> {
+    let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
+    let made = tempfile::Builder::new().prefix("kubeapps-delivery-").permissions(private).tempdir();
+    made.map_err(Reason::ArtifactFailed.during("make a temporary folder"))
+}
+
+/// Writes a file of mode 0600.
+pub(super) fn write_private(path: &Path, content: &[u8]) -> Result<(), Fault> {
+    use std::{io::Write, os::unix::fs::OpenOptionsExt};
+    let file = std::fs::OpenOptions::new().write(true).create_new(true).mode(0o600).open(path);
+    file.and_then(|mut file| file.write_all(content)).map_err(Reason::ArtifactFailed.during("write a temporary file"))
+}
+
+/// Runs work on files off the runtime's threads.
+pub(super) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Fault> + Send + 'static,
+) -> Result<T, Fault> {
+    tokio::task::spawn_blocking(work).await.map_err(Reason::ArtifactFailed.during("work on the files"))?
+}

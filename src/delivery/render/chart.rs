@@ -1,0 +1,163 @@
+//! The chart that a policy names, as a folder that `helm` needs no network to install.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use futures::{FutureExt, future::BoxFuture};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{read_map, values::merge};
+use crate::delivery::{
+    api::{self, Other, ReconcileStrategy, Source},
+    fault::{Fault, Reason},
+    marks,
+    source::{Content, Fetched, repository::Repository, tree::Tree},
+};
+
+const NESTING_LIMIT: usize = 8;
+
+/// What is known of a chart before any of it is copied.
+pub(in crate::delivery) struct Chart {
+    source: Arc<Tree>,
+    folder: PathBuf,
+    /// Its `Chart.yaml`, with the version to release.
+    metadata: Other,
+    /// What takes the place of its `values.yaml`.
+    defaults: Option<Other>,
+    pub version: String,
+    /// Differs whenever the chart counts as new.
+    pub digest: String,
+}
+
+#[derive(Deserialize)]
+struct Dependency {
+    name: String,
+    #[serde(default)]
+    version: Value,
+    #[serde(default)]
+    repository: String,
+}
+
+impl Chart {
+    pub async fn find(fetched: &Fetched, kind: Source<'_>, spec: &api::Chart) -> Result<Self, Fault> {
+        let (source, named) = match &fetched.content {
+            Content::Charts(repository) => (repository.chart(&spec.chart, &spec.version).await?, None),
+            Content::Files(tree) => {
+                (Arc::clone(tree), Some(tree.locate(Path::new(""), spec.chart.trim_start_matches('/'))?))
+            }
+        };
+        // Values files count from the root of a source of files, and from the chart's own folder in an archive.
+        let (chart, folder, values_base) = match named {
+            Some(folder) if source.has_file(&folder.join("Chart.yaml")) => (Arc::clone(&source), folder, None),
+            Some(file) if source.has_file(&file) => {
+                let unpacked = Arc::new(Tree::unpack(&source.read(&file)?)?);
+                (Arc::clone(&unpacked), only_chart(&unpacked)?, None)
+            }
+            Some(_) if !matches!(kind, Source::Oci(_)) => {
+                return Err(Reason::BuildFailed.fault(format!("the source has no chart at {:?}", spec.chart)));
+            }
+            _ => (Arc::clone(&source), only_chart(&source)?, Some(only_chart(&source)?)),
+        };
+        let mut defaults = None;
+        for file in &spec.values_files {
+            let path = source.locate(values_base.as_deref().unwrap_or(Path::new("")), file.trim_start_matches('/'))?;
+            merge(defaults.get_or_insert_default(), read_map(file, &source.read(&path)?, Reason::ValuesFailed)?);
+        }
+        let mut metadata = read_metadata(&chart, &folder)?;
+        let mut version = text(metadata.get("version"));
+        let follows_source = spec.reconcile_strategy == ReconcileStrategy::Revision || matches!(kind, Source::Oci(_));
+        if follows_source && matches!(fetched.content, Content::Files(_)) {
+            let hash = fetched.revision.rsplit(':').next().unwrap_or_default();
+            version = format!("{}+{hash:.12}", version.split('+').next().unwrap_or_default());
+        }
+        metadata.insert("version".into(), version.as_str().into());
+        let digest = marks::hash(&[&text(metadata.get("name")), &version, &serde_json::json!(defaults).to_string()]);
+        Ok(Self { source: chart, folder, metadata, defaults, version, digest })
+    }
+
+    /// A copy of it at the root of a tree, with the dependencies that it does not bring along.
+    pub async fn assemble(&self) -> Result<Tree, Fault> {
+        let mut copy = Tree::new()?;
+        add(&mut copy, Path::new(""), &self.source, &self.folder, 0).await?;
+        copy.write(Path::new("Chart.yaml"), crate::manifest::to_yaml(&self.metadata.clone().into()).as_bytes())?;
+        if let Some(defaults) = &self.defaults {
+            copy.write(Path::new("values.yaml"), crate::manifest::to_yaml(&defaults.clone().into()).as_bytes())?;
+        }
+        Ok(copy)
+    }
+}
+
+fn add<'a>(
+    copy: &'a mut Tree,
+    to: &'a Path,
+    source: &'a Tree,
+    folder: &'a Path,
+    depth: usize,
+) -> BoxFuture<'a, Result<(), Fault>> {
+    async move {
+        if depth > NESTING_LIMIT {
+            return Err(Reason::BuildFailed.fault(format!("the chart's dependencies are over {NESTING_LIMIT} deep")));
+        }
+        copy.graft(to, source, folder)?;
+        let listed = |file: &str| -> Result<Vec<Dependency>, Fault> {
+            let path = folder.join(file);
+            let mut map = if source.has_file(&path) {
+                read_map(file, &source.read(&path)?, Reason::BuildFailed)?
+            } else {
+                Other::new()
+            };
+            let list = serde_json::from_value::<Option<_>>(map.remove("dependencies").unwrap_or_default());
+            Ok(list
+                .map_err(Reason::BuildFailed.during(format!("read the dependencies in {file}")))?
+                .unwrap_or_default())
+        };
+        let locked = listed("Chart.lock")?;
+        for (index, Dependency { name, version, repository }) in listed("Chart.yaml")?.into_iter().enumerate() {
+            let charts = folder.join("charts");
+            let is_it = |file: &Path| {
+                let entry = file.strip_prefix(&charts).ok().and_then(|rest| rest.iter().next()?.to_str());
+                let rest = entry.and_then(|entry| entry.strip_prefix(&name));
+                let version = rest.and_then(|rest| rest.strip_prefix('-')?.strip_suffix(".tgz"));
+                rest == Some("") || version.and_then(crate::delivery::source::versions::parse).is_some()
+            };
+            if repository.is_empty() || source.files_under(&charts).any(is_it) {
+                continue;
+            }
+            let place = to.join(format!("charts/dependency-{index}"));
+            if let Some(path) = repository.strip_prefix("file://") {
+                add(copy, &place, source, &source.locate(folder, path)?, depth + 1).await?;
+            } else {
+                let pinned =
+                    locked.get(index).filter(|pinned| pinned.name == name).map_or(&version, |pinned| &pinned.version);
+                let archive = Repository::anonymous(&repository).await?.chart(&name, &text(Some(pinned))).await?;
+                copy.graft(&place, &archive, &only_chart(&archive)?)?;
+            }
+        }
+        Ok(())
+    }
+    .boxed()
+}
+
+/// The folder of the chart that an archive holds.
+fn only_chart(archive: &Tree) -> Result<PathBuf, Fault> {
+    let files =
+        archive.files_under(Path::new("")).filter(|file| file.ends_with("Chart.yaml") && file.iter().count() <= 2);
+    let folder = files.min_by_key(|file| file.iter().count()).and_then(Path::parent);
+    folder.map(Path::to_owned).ok_or_else(|| Reason::BuildFailed.fault("the archive has no Chart.yaml"))
+}
+
+fn read_metadata(source: &Tree, folder: &Path) -> Result<Other, Fault> {
+    read_map("Chart.yaml", &source.read(&folder.join("Chart.yaml"))?, Reason::BuildFailed)
+}
+
+/// YAML reads a version such as `1.2` as a number.
+fn text(value: Option<&Value>) -> String {
+    match value {
+        Some(Value::String(text)) => text.clone(),
+        Some(Value::Number(number)) => number.to_string(),
+        _ => String::new(),
+    }
+}

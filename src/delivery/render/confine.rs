@@ -1,0 +1,221 @@
+//! Copies a kustomization, and all that it refers to, out of a source.
+//!
+//! Flux lets a kustomization read any file of its source. The program can only be told "this folder" or "anything", so
+//! every path is checked here. Each file that names paths is written anew from what was checked, which leaves no room
+//! for the program to read it differently.
+
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+};
+
+use serde_json::Value;
+
+use super::read_map;
+use crate::{
+    delivery::{
+        api::Other,
+        fault::{Fault, Reason},
+        source::tree::Tree,
+    },
+    manifest,
+};
+
+const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+const DEPTH_LIMIT: usize = 64;
+
+/// What the texts under a field are.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Text,
+    /// A file of objects, or the folder of another kustomization.
+    Resource,
+    File,
+    /// A file, or `KEY=FILE`.
+    KeyedFile,
+    /// A file, or its content.
+    Patch,
+    /// A file that configures a built-in plugin, or its content.
+    Plugin,
+}
+
+/// Nothing for a field whose content is the user's own, where a key such as `path` means nothing.
+fn role(field: &str) -> Option<Role> {
+    Some(match field.to_ascii_lowercase().as_str() {
+        "resources" | "bases" | "components" => Role::Resource,
+        "path" | "crds" | "configurations" | "env" | "envs" | "targetfilepath" => Role::File,
+        "files" => Role::KeyedFile,
+        "patchesstrategicmerge" | "paths" | "patches" => Role::Patch,
+        "generators" | "transformers" | "validators" => Role::Plugin,
+        "metadata" | "labels" | "annotations" | "commonlabels" | "commonannotations" | "fieldspecs" => return None,
+        _ => Role::Text,
+    })
+}
+
+/// The kustomization file of a folder.
+pub(super) fn kustomization_in(source: &Tree, folder: &Path) -> Option<PathBuf> {
+    FILE_NAMES.iter().map(|name| folder.join(name)).find(|file| source.has_file(file))
+}
+
+pub(super) fn read_kustomization(source: &Tree, file: &Path) -> Result<Other, Fault> {
+    read_map(file.display(), &source.read(file)?, Reason::BuildFailed)
+}
+
+/// A tree in which `folder` has this kustomization.
+pub(super) fn confine(source: &Tree, folder: &Path, kustomization: Other) -> Result<Tree, Fault> {
+    let mut copier = Copier { source, copy: Tree::new()?, folders: HashSet::new(), depth: 0 };
+    copier.kustomization(folder, kustomization)?;
+    Ok(copier.copy)
+}
+
+struct Copier<'a> {
+    source: &'a Tree,
+    copy: Tree,
+    folders: HashSet<PathBuf>,
+    depth: usize,
+}
+
+impl Copier<'_> {
+    fn kustomization(&mut self, folder: &Path, kustomization: Other) -> Result<(), Fault> {
+        self.folders.insert(folder.to_owned());
+        let mut kustomization = Value::Object(kustomization);
+        self.walk(folder, &mut kustomization, Role::Text)?;
+        let file = kustomization_in(self.source, folder).unwrap_or_else(|| folder.join(FILE_NAMES[0]));
+        self.copy.write(&file, kustomization.to_string().as_bytes())
+    }
+
+    fn walk(&mut self, folder: &Path, value: &mut Value, role: Role) -> Result<(), Fault> {
+        match value {
+            Value::Array(items) => items.iter_mut().try_for_each(|item| self.walk(folder, item, role)),
+            Value::Object(fields) => fields.iter_mut().try_for_each(|(name, field)| match self::role(name) {
+                // Go takes some other letters for `s` and `k`, and YAML takes this key for its content.
+                _ if !name.is_ascii() || name == "<<" => {
+                    Err(refusal(folder, format!("has the unknown field {name:?}")))
+                }
+                Some(role) => self.walk(folder, field, role),
+                None => Ok(()),
+            }),
+            _ if role == Role::Text => Ok(()),
+            Value::String(text) => {
+                self.depth += 1;
+                let outcome = match self.depth > DEPTH_LIMIT {
+                    true => Err(refusal(folder, format!("is over the limit of {DEPTH_LIMIT} nested kustomizations"))),
+                    false => self.reference(folder, text, role),
+                };
+                self.depth -= 1;
+                outcome
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn reference(&mut self, folder: &Path, text: &mut String, role: Role) -> Result<(), Fault> {
+        if role == Role::Plugin && (text.contains('\n') || text.starts_with('{')) {
+            *text = self.plugins(folder, text.as_bytes())?;
+        }
+        let named =
+            if role == Role::KeyedFile { text.split_once('=').map_or(&**text, |(_, file)| file) } else { &**text };
+        let is_url = named.split_once(':').is_some_and(|(scheme, rest)| {
+            !scheme.is_empty()
+                && scheme.bytes().all(|letter| letter.is_ascii_alphabetic())
+                && rest.starts_with(['/', ':'])
+        });
+        let remote =
+            || refusal(folder, format!("refers to {named:?}, which is not in the source; remote bases are off"));
+        // Content is checked as a path too, since the program tries it as one if it does not parse.
+        let path = if is_url { Err(remote()) } else { self.source.locate(folder, named) }?;
+        let (is_file, is_folder) = (self.source.has_file(&path), self.source.has_folder(&path));
+        match role {
+            Role::Plugin if is_file => {
+                let checked = self.plugins(folder, &self.source.read(&path)?)?;
+                self.copy.write(&path, checked.as_bytes())?;
+            }
+            Role::Plugin if is_folder => {
+                return Err(refusal(folder, format!("takes plugins from the folder {named:?}; name files")));
+            }
+            _ if is_file && !self.copy.has_file(&path) => {
+                self.copy.write(&path, self.source.read(&path)?.as_slice())?
+            }
+            Role::Resource if is_folder && !self.folders.contains(&path) => {
+                let file = kustomization_in(self.source, &path).ok_or_else(|| refusal(&path, "does not exist"))?;
+                self.kustomization(&path, read_kustomization(self.source, &file)?)?;
+            }
+            Role::Resource if !is_file && !is_folder => return Err(remote()),
+            Role::Plugin if !text.starts_with('{') => return Err(remote()),
+            _ => {}
+        }
+        // A folder such as `github.com/org/repo` would be taken for a repository.
+        if role == Role::Resource && !text.starts_with('.') {
+            text.insert_str(0, "./");
+        }
+        Ok(())
+    }
+
+    /// Their paths count from the kustomization's folder.
+    fn plugins(&mut self, folder: &Path, content: &[u8]) -> Result<String, Fault> {
+        let documents = manifest::read(content).map_err(Reason::BuildFailed.during("read a plugin's configuration"))?;
+        let mut checked = Vec::new();
+        for mut plugin in documents.into_iter().flat_map(manifest::Document::into_objects).map(|one| one.value) {
+            if plugin["apiVersion"] != "builtin" {
+                return Err(refusal(folder, format!("uses the plugin {}; plugins are off", plugin["kind"])));
+            }
+            self.walk(folder, &mut plugin, Role::Text)?;
+            checked.push(plugin.to_string());
+        }
+        Ok(checked.join("\n---\n"))
+    }
+}
+
+fn refusal(folder: &Path, problem: impl std::fmt::Display) -> Fault {
+    Reason::BuildFailed.fault(format!("the kustomization in ./{} {problem}", folder.display()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn confined(kustomization: &str) -> Result<Vec<String>, String> {
+        let mut source = Tree::new().unwrap();
+        for (file, content) in [
+            ("base/kustomization.yaml", "resources: [a.yaml]"),
+            ("base/a.yaml", ""),
+            ("shared.env", ""),
+            ("unused.yaml", ""),
+            ("bad/kustomization.yaml", "secretGenerator: [{files: [key=../../key]}]"),
+            ("app/patcher.yaml", "{apiVersion: builtin, kind: PatchTransformer, path: ../../patch.yaml}"),
+        ] {
+            source.write(Path::new(file), content.as_bytes()).unwrap();
+        }
+        let kustomization = read_map("it", kustomization.as_bytes(), Reason::BuildFailed).unwrap();
+        let copy = confine(&source, Path::new("app"), kustomization).map_err(|fault| fault.message)?;
+        Ok(copy.files_under(Path::new("")).map(|file| file.display().to_string()).collect())
+    }
+
+    #[test]
+    fn the_copy_holds_what_is_referred_to_anywhere_in_the_source() {
+        let files = confined(
+            "{resources: [../base], configMapGenerator: [{envs: [../shared.env]}], commonAnnotations: {path: /m}}",
+        );
+        assert_eq!(files.unwrap(), ["app/kustomization.yaml", "base/a.yaml", "base/kustomization.yaml", "shared.env"]);
+    }
+
+    #[test]
+    fn nothing_outside_the_source_can_be_named() {
+        for (kustomization, cause) in [
+            ("resources: [../../other]", "leaves the source"),
+            ("Resources: [/other]", "leaves the source"),
+            ("resources: [../bad]", "leaves the source"),
+            ("patches: [{path: ../../p.yaml}]", "leaves the source"),
+            ("transformers: [patcher.yaml]", "leaves the source"),
+            ("generators: ['{apiVersion: builtin, kind: SecretGenerator, envs: [/e]}']", "leaves the source"),
+            ("resources: ['http://127.0.0.1/a.yaml']", "remote bases are off"),
+            ("configMapGenerator: [{files: ['a=http://127.0.0.1/a']}]", "remote bases are off"),
+            ("bases: ['git@127.0.0.1:org/repo']", "remote bases are off"),
+            ("generators: ['{apiVersion: example.test/v1, kind: Run}']", "plugins are off"),
+            ("transformers: [../base]", "name files"),
+            ("reſources: [/other]", "unknown field"),
+        ] {
+            assert!(confined(kustomization).unwrap_err().contains(cause), "{kustomization}");
+        }
+    }
+}

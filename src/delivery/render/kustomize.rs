@@ -1,0 +1,102 @@
+//! A Kustomization's objects, as Flux would build them.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use serde_json::{Value, json};
+
+use super::confine::{confine, kustomization_in, read_kustomization};
+use crate::delivery::{
+    Programs,
+    api::{Kustomization, Other},
+    fault::{Fault, Reason},
+    programs::{blocking, capture, command, scratch},
+    source::tree::Tree,
+};
+
+pub(in crate::delivery) async fn build(
+    programs: &Programs,
+    source: &Arc<Tree>,
+    spec: &Kustomization,
+) -> Result<Vec<Value>, Fault> {
+    let program = programs.find(&["kustomize", "kubectl"]).await?;
+    let _core = programs.renders.acquire().await;
+    let (folder, copy) = blocking({
+        let (source, spec) = (Arc::clone(source), spec.clone());
+        move || {
+            let folder = source.locate(Path::new(""), spec.path.trim_start_matches('/'))?;
+            let copy = confine(&source, &folder, kustomization(&source, &folder, &spec)?)?;
+            Ok((folder, copy))
+        }
+    })
+    .await?;
+    let home = scratch()?;
+    let mut kustomize = command(&program, home.path());
+    kustomize.arg(if program.ends_with("kubectl") { "kustomize" } else { "build" }).env("GIT_ALLOW_PROTOCOL", "");
+    kustomize.arg("--load-restrictor=LoadRestrictionsNone").arg(copy.root().join(folder));
+    // A message that names the temporary folder would be a new one at every try.
+    let output = capture(&mut kustomize, Reason::BuildFailed)
+        .await
+        .map_err(|fault| fault.reason.fault(fault.message.replace(&*copy.root().to_string_lossy(), ".")))?;
+    let mut objects = blocking(move || super::objects(&output)).await?;
+    for object in &mut objects {
+        for (field, common) in
+            [("labels", &spec.common_metadata.labels), ("annotations", &spec.common_metadata.annotations)]
+        {
+            common.iter().for_each(|(name, value)| object["metadata"][field][name] = value.as_str().into());
+        }
+    }
+    Ok(objects)
+}
+
+/// The folder's own kustomization, or one of all its manifests, with the policy's settings in it.
+fn kustomization(source: &Tree, folder: &Path, spec: &Kustomization) -> Result<Other, Fault> {
+    if !source.has_folder(folder) {
+        return Err(Reason::BuildFailed.fault(format!("the source has no folder {:?}", spec.path)));
+    }
+    let mut kustomization = match kustomization_in(source, folder) {
+        Some(file) => read_kustomization(source, &file)?,
+        None => Other::from_iter([("resources".to_owned(), json!(manifests(source, folder)?))]),
+    };
+    // The program refuses a kustomization with no fields, and an empty render is for the engine to judge.
+    if kustomization.get("resources").is_none_or(Value::is_null) {
+        kustomization.insert("resources".into(), json!([]));
+    }
+    if let Some(namespace) = &spec.target_namespace {
+        kustomization.insert("namespace".into(), namespace.as_str().into());
+    }
+    let mut extend = |field: &str, added: Vec<Value>, same: fn(&Value, &Value) -> bool| {
+        for item in added {
+            match kustomization.entry(field).or_insert(Value::Null) {
+                Value::Array(items) => match items.iter_mut().find(|old| same(old, &item)) {
+                    Some(old) => *old = item,
+                    None => items.push(item),
+                },
+                other => *other = json!([item]),
+            }
+        }
+    };
+    let objects = |maps: &[Other]| maps.iter().cloned().map(Value::Object).collect();
+    extend("patches", objects(&spec.patches), |_, _| false);
+    extend("images", objects(&spec.images), |old, new| old["name"] == new["name"]);
+    extend("components", spec.components.iter().map(|path| json!(path)).collect(), |_, _| false);
+    Ok(kustomization)
+}
+
+/// The YAML files under a folder. A folder with a kustomization stands for all that is in it.
+fn manifests(source: &Tree, folder: &Path) -> Result<Vec<String>, Fault> {
+    let is_yaml = |file: &Path| file.extension().is_some_and(|extension| extension == "yaml" || extension == "yml");
+    source.refuse_links(|link| link.starts_with(folder) && is_yaml(link))?;
+    let mut found: Vec<PathBuf> = Vec::new();
+    for file in source.files_under(folder) {
+        let above = file.ancestors().skip(1).take_while(|above| *above != folder);
+        let base = above.filter(|above| kustomization_in(source, above).is_some()).last();
+        found.extend(
+            base.or(is_yaml(file).then_some(file)).and_then(|path| path.strip_prefix(folder).ok()).map(Path::to_owned),
+        );
+    }
+    found.dedup();
+    Ok(found.iter().map(|path| format!("./{}", path.display())).collect())
+}

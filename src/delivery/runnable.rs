@@ -1,0 +1,257 @@
+//! The `applications` runnable: it gives each Application an engine, and writes the status that the engine finds.
+
+use std::{collections::HashMap, sync::Arc};
+
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+
+use super::{
+    Application, Engine, Plan, Programs,
+    api::{GENERATED, Status},
+    direct::{self, Direct},
+    fault::{Fault, Reason},
+    flux,
+    hub::{Hub, natural_engine},
+    marks::{ENGINE, FINALIZER},
+    validate,
+};
+use crate::{
+    cluster::{Error, Key, Object, Scope, Write, Writer},
+    controller::{Call, Client, Controller, EventType},
+    runner::{BoxError, Context, Runnable, from_fn},
+};
+
+const WORKERS: usize = 16;
+
+/// The settings of the runnable.
+#[derive(Clone)]
+pub(crate) struct Applications {
+    pub(crate) scope: Scope,
+    /// For Applications that have no engine yet. Without one, Flux takes those whose kinds are served.
+    pub(crate) engine: Option<Engine>,
+    pub(crate) programs: Programs,
+}
+
+impl Applications {
+    /// Nothing outlives a run: its end kills the programs that it started and removes its files.
+    pub(crate) fn runnable(&self, writer: Writer) -> Arc<dyn Runnable> {
+        let settings = self.clone();
+        Arc::new(from_fn(move |context| settings.clone().run(writer.clone(), context)))
+    }
+
+    async fn run(self, writer: Writer, context: Context) -> Result<(), BoxError> {
+        let hub = Arc::new(Hub::watch(writer.cluster(), &self.scope));
+        let client = Client::<Value>::dynamic(&writer, Application::resource());
+        let controller = Controller::new(client, &self.scope).with_workers(WORKERS);
+        let keys_in = |store: crate::cluster::Watch, everywhere: bool| {
+            move |key: &Key, _: Option<&Object>| {
+                let applications = store.list_in(if everywhere { "" } else { key.namespace() });
+                applications.iter().map(|application| application.key().clone()).collect()
+            }
+        };
+        controller.enqueue_on(&hub.kurator, keys_in(hub.applications.clone(), true));
+        for watch in hub.fleets.watches() {
+            controller.enqueue_on(watch, keys_in(hub.applications.clone(), false));
+        }
+        for watch in hub.children.watches() {
+            controller.enqueue_on(watch, |_, child| child.map(flux::owners).unwrap_or_default());
+        }
+        let reconciler = Arc::new(Reconciler {
+            direct: Direct::new(writer.clone(), self.programs.clone()),
+            engine: self.engine,
+            hub: Arc::clone(&hub),
+            writer,
+            replaced: Mutex::default(),
+        });
+        controller.on_change("applications", move |call, object| {
+            let reconciler = Arc::clone(&reconciler);
+            async move {
+                match reconciler.reconcile(&call, object.map(Application::new)).await {
+                    // The change that won the race brings the Application back.
+                    Err(error) if error.is_conflict() || error.is_not_found() => Ok(None),
+                    outcome => Ok(outcome.map(|()| None)?),
+                }
+            }
+        });
+        let say_so = async {
+            let changes = hub.kurator.feed();
+            loop {
+                changes.next().await;
+                context.detail(hub.kurator_running().inspect(|reason| context.log(reason)).unwrap_or_default());
+            }
+        };
+        tokio::select! {
+            outcome = controller.run(context.clone()) => outcome,
+            never = say_so => never,
+        }
+    }
+
+    /// The Applications whose deletion would wait for the direct engine.
+    pub(crate) async fn finalized(&self, writer: &Writer) -> Result<Vec<Key>, Error> {
+        let mut keys = Vec::new();
+        for namespace in self.scope.lanes() {
+            let listed = match writer.cluster().list(&Application::resource(), namespace, "").await {
+                Err(error) if error.is_not_found() => Vec::new(),
+                listed => listed?,
+            };
+            let all = listed.into_iter().map(Application::new);
+            keys.extend(all.filter(|one| one.has_finalizer(FINALIZER)).map(|one| one.key));
+        }
+        Ok(keys)
+    }
+
+    pub(crate) async fn release_finalizers(&self, writer: &Writer) -> Result<Vec<Key>, Error> {
+        Client::<Value>::dynamic(writer, Application::resource()).release_finalizer(&self.scope, FINALIZER).await
+    }
+}
+
+/// One pass of an Application through its engine.
+pub(super) struct Pass<'a> {
+    pub call: &'a Call<Value>,
+    pub hub: &'a Hub,
+    pub application: Arc<Application>,
+    pub plan: Arc<Plan>,
+}
+
+impl Pass<'_> {
+    pub fn log(&self, text: impl std::fmt::Display) {
+        self.call.context().log(format_args!("{}: {text}", self.application.key));
+    }
+
+    pub async fn warn(&self, fault: &Fault) {
+        self.call.event(EventType::Warning, &fault.reason.word(), &fault.message).await;
+    }
+}
+
+struct Reconciler {
+    writer: Writer,
+    hub: Arc<Hub>,
+    direct: Direct,
+    engine: Option<Engine>,
+    /// The version of each Application that our last write replaced. While the cache shows it, a newer one is coming.
+    replaced: Mutex<HashMap<Key, String>>,
+}
+
+impl Reconciler {
+    async fn reconcile(&self, call: &Call<Value>, application: Option<Application>) -> Result<(), Error> {
+        let Some(application) = application else {
+            self.replaced.lock().remove(call.key());
+            self.direct.stop(call.key());
+            return flux::sweep(&self.writer, &self.hub, call.key()).await;
+        };
+        if self.replaced.lock().get(call.key()) == application.metadata.resource_version.as_ref() {
+            return Ok(());
+        }
+        let plan = Arc::new(self.hub.plan(&application));
+        let pass = Pass { call, hub: &self.hub, application: Arc::new(application), plan };
+        let application = &*pass.application;
+        if application.is_deleting() {
+            if application.has_finalizer(FINALIZER) && self.direct.finalize(&pass).await? {
+                self.mark(application, None).await?;
+            }
+            return Ok(());
+        }
+        if application.is_left_alone() {
+            self.direct.stop(call.key());
+            return Ok(());
+        }
+        if let Some(reason) = self.hub.reason_to_stand_back(application) {
+            self.direct.stop(call.key());
+            call.event(EventType::Warning, "StandingBack", &reason).await;
+            return Ok(());
+        }
+        match self.assign(&pass).await? {
+            Some(status) if status != application.status => self.write_status(application, &status).await,
+            _ => Ok(()),
+        }
+    }
+
+    /// Gives no status when it has only marked the Application, which then comes again.
+    async fn assign(&self, pass: &Pass<'_>) -> Result<Option<Status>, Error> {
+        let application = &*pass.application;
+        let engine = match (application.engine(), application.annotation(ENGINE)) {
+            (Some(engine), _) => engine,
+            (None, Some(other)) => {
+                let fault = format!("the annotation {ENGINE} is {other:?}, and none of flux, direct and none");
+                return Ok(Some(self.refuse(pass, &Reason::InvalidSpec.fault(fault)).await));
+            }
+            (None, None) => match self.engine {
+                Some(engine) => engine,
+                None => natural_engine(application, &*self.hub.cluster.discovery().await?),
+            },
+        };
+        let finalized = application.has_finalizer(FINALIZER);
+        if application.annotation(ENGINE).is_none() || finalized != (engine == Engine::Direct) {
+            if finalized && engine == Engine::Flux {
+                self.direct.stop(&application.key);
+                direct::forget_records(&self.writer, &application.key).await?;
+            }
+            pass.log(format_args!("taken by the {engine} engine"));
+            return self.mark(application, Some(engine)).await.map(|()| None);
+        }
+        if let Some(fault) = Fault::of_all(Reason::InvalidSpec, &validate(application.raw())) {
+            return Ok(Some(self.refuse(pass, &fault).await));
+        }
+        let mut status = match engine {
+            Engine::Flux => flux::reconcile(&self.writer, pass).await?,
+            Engine::Direct => {
+                flux::hand_over(&self.writer, pass).await?;
+                self.direct.reconcile(pass).await?
+            }
+        };
+        if let Some(fault) = Fault::of_all(Reason::FleetUnreadable, &pass.plan.faults) {
+            pass.warn(&fault).await;
+            let unplanned = application.status.sync_status.iter().filter(|old| status.sync(&old.name).is_none());
+            status.sync_status.extend(Vec::from_iter(unplanned.cloned()));
+            status = with_fault(application, &status, &fault);
+        }
+        Ok(Some(status))
+    }
+
+    async fn refuse(&self, pass: &Pass<'_>, fault: &Fault) -> Status {
+        self.direct.stop(&pass.application.key);
+        pass.warn(fault).await;
+        with_fault(&pass.application, &pass.application.status, fault)
+    }
+
+    /// Records the engine, and leaves the finalizer on only for the direct one.
+    async fn mark(&self, application: &Application, engine: Option<Engine>) -> Result<(), Error> {
+        let held = application.metadata.finalizers.iter().flatten().map(String::as_str);
+        let ours = (engine == Some(Engine::Direct)).then_some(FINALIZER);
+        let finalizers: Vec<_> = held.filter(|name| *name != FINALIZER).chain(ours).collect();
+        let mut metadata =
+            json!({ "resourceVersion": application.metadata.resource_version, "finalizers": finalizers });
+        if let Some(engine) = engine {
+            metadata["annotations"] = json!({ ENGINE: engine.name() });
+        }
+        let patch = json!({ "metadata": metadata });
+        self.send(application, Write::merge_patch(&Application::resource(), &application.key, patch)).await
+    }
+
+    async fn write_status(&self, application: &Application, status: &Status) -> Result<(), Error> {
+        let mut object = application.raw().clone();
+        object["status"] = serde_json::to_value(status)?;
+        self.send(application, Write::replace(&Application::resource(), object).subresource("status")).await
+    }
+
+    async fn send(&self, application: &Application, write: Write) -> Result<(), Error> {
+        let written = self.writer.send(&write).await?.object;
+        let old = application.metadata.resource_version.clone();
+        if let Some(old) = old.filter(|old| written["metadata"]["resourceVersion"] != **old) {
+            self.replaced.lock().insert(application.key.clone(), old);
+        }
+        Ok(())
+    }
+}
+
+/// An Application has no conditions of its own, so a fault of the whole stands in its source's status.
+fn with_fault(application: &Application, status: &Status, fault: &Fault) -> Status {
+    let source = application.spec.source.get();
+    let mut observed = status.source(source).cloned().unwrap_or_default();
+    // The stored conditions have the time at which the fault began.
+    observed.conditions = application.status.source(source).map(|old| old.conditions.clone()).unwrap_or_default();
+    observed.conditions.retain(|condition| condition.name != GENERATED);
+    observed.observed_generation = application.metadata.generation;
+    observed.fail(fault);
+    Status::new(source, observed, status.sync_status.clone())
+}

@@ -1,0 +1,116 @@
+//! Fetches an Application's source for the direct engine.
+
+mod git;
+mod ignore;
+pub(super) mod oci;
+pub(super) mod repository;
+pub(super) mod tree;
+pub(super) mod versions;
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use self::{repository::Repository, tree::Tree};
+use super::{
+    Application, Engine, Programs,
+    api::{Named, Source, names},
+    fault::{Fault, Reason},
+    fleet,
+};
+use crate::cluster::{Cluster, Key};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// One revision of a source.
+pub(super) struct Fetched {
+    pub revision: String,
+    pub content: Content,
+}
+
+pub(super) enum Content {
+    Files(Arc<Tree>),
+    Charts(Repository),
+}
+
+/// The values of a Secret that a source refers to.
+#[derive(Default, Clone, PartialEq)]
+pub(super) struct Credentials(BTreeMap<String, Vec<u8>>);
+
+impl Credentials {
+    async fn read(hub: &Cluster, namespace: &str, secret: Option<&Named>) -> Result<Self, Fault> {
+        let Some(key) = secret.map(|secret| Key::new(namespace, &secret.name)) else { return Ok(Self::default()) };
+        let data = fleet::secret(hub, &key)
+            .await
+            .map_err(Reason::AuthenticationFailed.during(format!("read Secret {key}")))?;
+        data.map(Self).ok_or_else(|| Reason::AuthenticationFailed.fault(format!("Secret {key} does not exist")))
+    }
+
+    fn bytes(&self, key: &str) -> Option<&[u8]> {
+        self.0.get(key).map(Vec::as_slice)
+    }
+
+    /// Without the line end that `--from-file` brings along.
+    fn text(&self, key: &str) -> Option<String> {
+        Some(String::from_utf8_lossy(self.bytes(key)?).trim_end_matches(['\r', '\n']).to_owned())
+    }
+
+    fn basic(&self) -> Option<(String, String)> {
+        Some((self.text("username").unwrap_or_default(), self.text("password")?))
+    }
+
+    fn authority(&self) -> Option<&[u8]> {
+        self.bytes("ca.crt").or(self.bytes("caFile"))
+    }
+
+    /// A client's certificate and key.
+    fn identity(&self) -> Option<(&[u8], &[u8])> {
+        self.bytes("tls.crt").or(self.bytes("certFile")).zip(self.bytes("tls.key").or(self.bytes("keyFile")))
+    }
+}
+
+/// Gives `known`, which must be of the same spec, back if the source has not moved on.
+pub(super) async fn fetch(
+    hub: &Cluster,
+    programs: &Programs,
+    application: &Application,
+    known: Option<Arc<Fetched>>,
+) -> Result<Arc<Fetched>, Fault> {
+    let source =
+        application.spec.source.get().ok_or_else(|| Reason::InvalidSpec.fault("it needs exactly one source"))?;
+    Fault::unless_honoured(Engine::Direct, [application.unknown_fields(), unhandled(source)].concat())?;
+    let (remote, namespace) = (source.remote(), application.key.namespace());
+    let credentials = Credentials::read(hub, namespace, remote.secret_ref.as_ref()).await?;
+    let revision = known.as_ref().map(|known| known.revision.as_str());
+    let fetching = async {
+        match source {
+            Source::Git(git) => git::fetch(programs, git, &credentials, revision).await,
+            Source::Oci(oci) => oci::fetch(hub, namespace, oci, credentials, revision).await,
+            Source::Helm(helm) => repository::fetch(helm, credentials, known.as_deref()).await,
+        }
+    };
+    let limit = timeout(source);
+    let late = |_| Reason::TimedOut.fault(format!("{} was not fetched within {limit:?}", remote.shown_url()));
+    let fetched = tokio::time::timeout(limit, fetching).await.map_err(late)??;
+    fetched.map(Arc::new).or(known).ok_or_else(|| Reason::FetchFailed.fault("nothing was fetched"))
+}
+
+pub(super) fn timeout(source: Source<'_>) -> Duration {
+    source.remote().schedule.limit(DEFAULT_TIMEOUT)
+}
+
+fn unhandled(source: Source<'_>) -> Vec<String> {
+    let (field, remote) = (source.field(), source.remote());
+    // Either of its values names a library to do the same thing with.
+    let mut fields: Vec<_> = names(field, &remote.other).filter(|name| !name.ends_with(".gitImplementation")).collect();
+    fields.extend(
+        remote.provider.iter().filter(|name| *name != "generic").map(|name| format!("{field}.provider {name}")),
+    );
+    match source {
+        Source::Git(git) => fields.extend(names("gitRepository.ref", &git.reference.other)),
+        Source::Oci(oci) => fields.extend(
+            names("ociRepository.ref", &oci.reference.other)
+                .chain(names("ociRepository.layerSelector", &oci.layer_selector.other)),
+        ),
+        Source::Helm(_) => {}
+    }
+    fields
+}

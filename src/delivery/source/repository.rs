@@ -1,0 +1,195 @@
+//! A Helm repository: an index over HTTP, or a path in an OCI registry.
+
+use std::{collections::HashMap, sync::Arc};
+
+use parking_lot::Mutex;
+use serde::Deserialize;
+use sha2::{Digest, Sha256};
+use url::Url;
+
+use super::{
+    Content, Credentials, Fetched,
+    oci::{CHART_LAYER, Registry},
+    tree::Tree,
+    versions,
+};
+use crate::{
+    cluster::member::is_loopback,
+    delivery::{
+        api::{HelmRepository, Layout},
+        fault::{Fault, Reason},
+        marks::hex,
+        programs::blocking,
+    },
+};
+
+const DOWNLOAD_LIMIT: usize = 64 << 20;
+
+pub(in crate::delivery) struct Repository {
+    /// It ends in a slash, so that an index's relative URLs join it.
+    url: Url,
+    credentials: Credentials,
+    pass_credentials: bool,
+    /// Nothing for a registry.
+    index: Option<Index>,
+    /// By name and range, the chart that was last downloaded and where from.
+    charts: Mutex<HashMap<(String, String), (String, Arc<Tree>)>>,
+}
+
+#[derive(Deserialize)]
+struct Index {
+    entries: HashMap<String, Vec<Entry>>,
+}
+
+#[derive(Deserialize)]
+struct Entry {
+    #[serde(default)]
+    version: String,
+    #[serde(default)]
+    urls: Vec<String>,
+    digest: Option<String>,
+}
+
+/// Nothing if the index and the credentials are those of `known`.
+pub(super) async fn fetch(
+    spec: &HelmRepository,
+    credentials: Credentials,
+    known: Option<&Fetched>,
+) -> Result<Option<Fetched>, Fault> {
+    let mut repository = Repository::new(&spec.remote.url, credentials, spec.pass_credentials)?;
+    let index = match spec.layout {
+        Layout::Default => Some(repository.download("index.yaml").await?),
+        Layout::Oci => None,
+    };
+    let revision = index.as_ref().map(|index| format!("sha256:{}", hex(&Sha256::digest(index)))).unwrap_or_default();
+    if let Some(Fetched { revision: old, content: Content::Charts(known) }) = known
+        && *old == revision
+        && known.credentials == repository.credentials
+    {
+        return Ok(None);
+    }
+    if let Some(index) = index {
+        repository.index = Some(parse(index).await?);
+    }
+    Ok(Some(Fetched { revision, content: Content::Charts(repository) }))
+}
+
+async fn parse(index: Vec<u8>) -> Result<Index, Fault> {
+    blocking(move || {
+        let text = index.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&index);
+        serde_yaml::from_slice(text).map_err(Reason::FetchFailed.during("read index.yaml"))
+    })
+    .await
+}
+
+impl Repository {
+    fn new(url: &str, credentials: Credentials, pass_credentials: bool) -> Result<Self, Fault> {
+        let mut url = Url::parse(url).map_err(Reason::InvalidSpec.during("read the URL"))?;
+        url.set_path(&format!("{}/", url.path().trim_end_matches('/')));
+        Ok(Self { url, credentials, pass_credentials, index: None, charts: Mutex::default() })
+    }
+
+    /// The repository of a chart's dependency, which gets no credentials.
+    pub async fn anonymous(url: &str) -> Result<Self, Fault> {
+        let mut repository = Self::new(url, Credentials::default(), false)?;
+        if repository.url.scheme() != "oci" {
+            repository.index = Some(parse(repository.download("index.yaml").await?).await?);
+        }
+        Ok(repository)
+    }
+
+    /// The unpacked archive of the highest version of a chart in a range.
+    pub async fn chart(&self, name: &str, range: &str) -> Result<Arc<Tree>, Fault> {
+        let (address, digest) = match &self.index {
+            Some(index) => {
+                let failure = |cause| Reason::FetchFailed.fault(format!("chart {name}: {cause}"));
+                let entries =
+                    index.entries.get(name).ok_or_else(|| failure("the index does not have it".to_owned()))?;
+                let entry =
+                    versions::newest(range, entries, |entry| versions::parse(&entry.version)).map_err(failure)?;
+                let address = entry.urls.first().ok_or_else(|| failure("the index gives no URL".to_owned()))?;
+                (address.clone(), entry.digest.clone().filter(|digest| !digest.is_empty()))
+            }
+            None => {
+                let address = format!("{}{name}", self.url);
+                (format!("{address}:{}", self.registry(&address)?.newest(range).await?), None)
+            }
+        };
+        let key = (name.to_owned(), range.to_owned());
+        if let Some((_, tree)) = self.charts.lock().get(&key).filter(|(known, _)| *known == address) {
+            return Ok(Arc::clone(tree));
+        }
+        let archive = match address.rsplit_once(':').filter(|_| address.starts_with("oci://")) {
+            Some((repository, tag)) => {
+                let registry = self.registry(repository)?;
+                registry.layer(&registry.manifest(&format!(":{tag}")).await?.0, Some(CHART_LAYER)).await?
+            }
+            None => {
+                let archive = self.download(&address).await?;
+                if digest.is_some_and(|digest| digest.trim_start_matches("sha256:") != hex(&Sha256::digest(&archive))) {
+                    return Err(
+                        Reason::FetchFailed.fault(format!("chart {name} does not match its digest in the index"))
+                    );
+                }
+                archive
+            }
+        };
+        let tree = Arc::new(blocking(move || Tree::unpack(&archive)).await?);
+        self.charts.lock().insert(key, (address, Arc::clone(&tree)));
+        Ok(tree)
+    }
+
+    fn credentials_for(&self, url: &Url) -> Credentials {
+        let place = |url: &Url| (url.scheme().to_owned(), url.host_str().map(str::to_owned), url.port());
+        if self.pass_credentials || place(url) == place(&self.url) {
+            self.credentials.clone()
+        } else {
+            Credentials::default()
+        }
+    }
+
+    fn registry(&self, address: &str) -> Result<Registry, Fault> {
+        let credentials =
+            self.credentials_for(&Url::parse(address).map_err(Reason::InvalidSpec.during("read the URL"))?);
+        Registry::new(address, std::slice::from_ref(&credentials), &credentials, false)
+    }
+
+    async fn download(&self, address: &str) -> Result<Vec<u8>, Fault> {
+        let url = self.url.join(address).map_err(Reason::FetchFailed.during("read a chart's URL"))?;
+        let (credentials, shown) =
+            (self.credentials_for(&url), format!("{}{}", url.origin().ascii_serialization(), url.path()));
+        let downloading = async {
+            let mut client =
+                reqwest::Client::builder().user_agent(concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION")));
+            if is_loopback(url.host_str().unwrap_or_default()) {
+                client = client.no_proxy();
+            }
+            if let Some(authority) = self.credentials.authority() {
+                client = client.tls_certs_merge(reqwest::Certificate::from_pem_bundle(authority)?);
+            }
+            if let Some((certificate, key)) = credentials.identity() {
+                client = client.identity(reqwest::Identity::from_pem(&[certificate, b"\n", key].concat())?);
+            }
+            let mut request = client.build()?.get(url);
+            if let Some((user, password)) = credentials.basic() {
+                request = request.basic_auth(user, Some(password));
+            }
+            let (mut response, mut bytes) = (request.send().await?.error_for_status()?, Vec::new());
+            while let Some(chunk) = response.chunk().await? {
+                bytes.extend_from_slice(&chunk);
+                if bytes.len() > DOWNLOAD_LIMIT {
+                    return Ok(None);
+                }
+            }
+            Ok(Some(bytes))
+        };
+        let bytes = downloading.await.map_err(|error: reqwest::Error| {
+            let refused = matches!(error.status().map(|status| status.as_u16()), Some(401 | 403));
+            let reason = if refused { Reason::AuthenticationFailed } else { Reason::FetchFailed };
+            reason.during(format!("download {shown}"))(error.without_url())
+        })?;
+        bytes.ok_or_else(|| {
+            Reason::FetchFailed.fault(format!("{shown} is over the limit of {} MiB", DOWNLOAD_LIMIT >> 20))
+        })
+    }
+}

@@ -1,0 +1,23 @@
+//! Finds the programs of the direct engine where the sandbox finds its own.
+
+use std::path::PathBuf;
+
+use super::{Program, programs::on_path};
+use crate::delivery::Programs;
+
+/// With `install`, as in the sandbox, a missing `helm` or `kustomize` is installed when it is first needed.
+pub(crate) fn delivery_programs(install: bool) -> Programs {
+    Programs::new(if install { find_or_install } else { find })
+}
+
+fn known(name: &str) -> Option<Program> {
+    [Program::Helm, Program::Kustomize, Program::Kubectl].into_iter().find(|program| program.name() == name)
+}
+
+fn find(names: &[&str]) -> Option<PathBuf> {
+    names.iter().find_map(|name| on_path(name).next().or_else(|| known(name)?.find()))
+}
+
+fn find_or_install(names: &[&str]) -> Option<PathBuf> {
+    find(names).or_else(|| known(names.first()?)?.find_or_install(|step| tracing::info!("{step}")).ok())
+}
