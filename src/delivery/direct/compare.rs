@@ -201,7 +201,8 @@ mod tests {
         let secret =
             |value| json!({ "apiVersion": "v1", "kind": "Secret", "data": { "same": "PRIVATE", "other": value } });
         let (live, desired) = (secret("PRIVATE-1"), secret("PRIVATE-2"));
-        let lines = change(&ObjectId::of(&live), Verb::Update, Some(&live), Some(&desired)).diff.concat();
+        let hunks = change(&ObjectId::of(&live), Verb::Update, Some(&live), Some(&desired)).diff;
+        let lines: Vec<_> = hunks.into_iter().flat_map(|hunk| hunk.lines).collect();
         assert!(lines.iter().all(|line| !line.text.contains("PRIVATE")), "{lines:?}");
         let added: Vec<_> = lines.iter().filter(|line| line.change == crate::manifest::Change::Added).collect();
         assert!(
