@@ -18,7 +18,7 @@ pub(super) const DEPLOYMENT: Kind = Kind::namespaced("apps", "Deployment", "depl
 
 /// What one watch covers.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Need {
+pub(crate) struct Need {
     kind: Kind,
     namespace: String,
     which: Which,
@@ -60,14 +60,14 @@ impl Lookups {
     }
 
     /// What `ask` makes of the answers and what it needed for that. It gives nothing while one of them is loading.
-    pub(super) fn trace<T>(&mut self, ask: impl FnOnce(&mut Self) -> T) -> (Option<T>, HashSet<Need>) {
+    pub(crate) fn trace<T>(&mut self, ask: impl FnOnce(&mut Self) -> T) -> (Option<T>, HashSet<Need>) {
         self.incomplete = false;
         let outcome = ask(self);
         ((!self.incomplete).then_some(outcome), std::mem::take(&mut self.asked))
     }
 
     /// The needs whose objects or freshness changed since the last call.
-    pub(super) fn changes(&mut self) -> HashSet<Need> {
+    pub(crate) fn changes(&mut self) -> HashSet<Need> {
         let changed = self.open.iter_mut().filter_map(|(need, open)| {
             let before = std::mem::replace(&mut open.freshness, open.watch.freshness());
             (!open.feed.take().is_empty() || before != open.freshness).then(|| need.clone())
@@ -76,7 +76,7 @@ impl Lookups {
     }
 
     /// Closes the watches that are no longer needed.
-    pub(super) fn retain(&mut self, needed: impl Fn(&Need) -> bool) {
+    pub(crate) fn retain(&mut self, needed: impl Fn(&Need) -> bool) {
         self.open.retain(|need, _| needed(need));
     }
 
@@ -166,7 +166,9 @@ impl Facts for Lookups {
         let found = self.one(SERVICE, service);
         let own = Which::Labelled(format!("{SERVICE_LABEL}={}", service.name()));
         let slices = matches!(found, Lookup::Found(_)).then(|| self.follow(ENDPOINT_SLICE, service.namespace(), own));
-        let slices = slices.filter(|slices| slices.freshness() == Freshness::Live).map(|slices| slices.list());
+        let slices = slices
+            .filter(|slices| slices.freshness() == Freshness::Live && slices.is_complete_in(service.namespace()))
+            .map(|slices| slices.list());
         Backend::resolve(&found, &Port::Number(port), slices.as_deref())
     }
 
@@ -198,6 +200,6 @@ impl Facts for Lookups {
         let pairs = Vec::from_iter(selector.iter().map(|(key, value)| format!("{key}={value}")));
         let pods = self.follow(POD, namespace, Which::Labelled(pairs.join(",")));
         let running = pods.list().first().and_then(|pod| pod.parse().ok());
-        running.or_else(|| pods.freshness().is_complete().then(|| json!({"metadata": {"labels": selector}})))
+        running.or_else(|| pods.is_complete_in(namespace).then(|| json!({"metadata": {"labels": selector}})))
     }
 }

@@ -190,11 +190,14 @@ fn placed(object: &Value, resource: &ResourceType, sources: &Sources) -> Value {
     object
 }
 
-/// A namespace that the cluster lacks may be among the file's own objects.
+/// A namespace that the cluster lacks, or that `-f` stands in for, may be among the file's own objects.
 async fn predict(forecast: &mut Forecast, sources: &Sources, mut request: Request, file: &[Document]) -> Prediction {
     let name = request.key.namespace().to_owned();
     let mut objects = file.iter().map(|document| &document.value);
     let own = objects.find(|object| object["kind"] == kinds::NAMESPACE.name() && object["metadata"]["name"] == name);
+    if let Some(own) = own.filter(|_| sources.cluster.files().is_some() && !name.is_empty()) {
+        request.namespace = Some(Labels::of_namespace(&name, own));
+    }
     loop {
         forecast.update();
         match (forecast.predict(&request), own) {

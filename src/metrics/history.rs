@@ -113,6 +113,16 @@ impl History {
 }
 
 impl Series {
+    /// The [`QUANTILES`] of the last kept interval that had observations, or else of all observations so far.
+    pub(crate) fn latest_quantiles(&self) -> [Option<f64>; QUANTILES.len()] {
+        std::array::from_fn(|index| match &self.latest {
+            Reading::Histogram(all) => {
+                self.quantiles.get(index).and_then(Track::newest).or(all.quantile(QUANTILES[index]))
+            }
+            _ => None,
+        })
+    }
+
     /// A series comes into being with its first event, so it was zero until then.
     fn before(first: &Reading) -> Self {
         let zero = match first {
@@ -169,5 +179,6 @@ mod tests {
         let history = after(&["up 1", &text(1000, 1000), &text(1000, 1004), &text(1000, 1004)]);
         let series = Vec::from_iter(history.series.values());
         assert_eq!((series.len(), series[0].quantiles[0].last(3)), (1, vec![Some(0.5), Some(2.0), None]));
+        assert_eq!(series[0].latest_quantiles()[0], Some(2.0));
     }
 }

@@ -50,7 +50,7 @@ pub(super) const OUTAGE: Check =
     Check { code: "webhook-ignored-for-outage", remedy: "Restore it to Fail once it answers again." };
 pub(super) const NOT_CHECKED: Check = Check {
     code: "webhook-not-checked",
-    remedy: "See in the Runners view why that watch has no answer; it may need the right to list and watch.",
+    remedy: "On a cluster, the Runners view says why that watch has no answer. Files cannot tell what lives elsewhere.",
 };
 pub(super) const UNREADABLE: Check =
     Check { code: "webhook-unreadable", remedy: "Correct the configuration; a cluster would refuse it." };

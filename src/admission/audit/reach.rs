@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::{Facts, checks, field};
 use crate::admission::criteria::Judgement;
+use crate::admission::rule::Rule;
 use crate::admission::selector::Selection;
 use crate::admission::{Call, FailurePolicy, Operation, Request, Target, Webhook};
 use crate::cluster::ResourceType;
@@ -174,9 +175,8 @@ fn own_pods(webhook: &Webhook, facts: &mut impl Facts) -> Option<Finding> {
 fn slow_catch_all(webhook: &Webhook) -> Option<Finding> {
     let (criteria, seconds) = (&webhook.criteria, webhook.timeout_seconds);
     let opt_in = criteria.namespaces.is_opt_in() || criteria.objects.is_opt_in();
-    let rule =
-        criteria.rules.iter().find(|rule| rule.is_catch_all() && !opt_in && seconds >= RENEW_DEADLINE_SECONDS)?;
+    (criteria.rules.iter().any(Rule::is_catch_all) && !opt_in && seconds >= RENEW_DEADLINE_SECONDS).then_some(())?;
     let policy = if webhook.on_failure == FailurePolicy::Ignore { ", even with Ignore" } else { "" };
-    let message = format!("it covers {rule}: while it hangs, nearly every write waits {seconds} s{policy}");
+    let message = format!("it covers every resource: while it hangs, nearly every write waits {seconds} s{policy}");
     Some(checks::SLOW_CATCH_ALL.finding(Severity::Warning, message).at(field(webhook, "timeoutSeconds")))
 }

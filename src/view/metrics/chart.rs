@@ -54,7 +54,11 @@ fn draw(page: &mut Page, title: &str, track: &Track, show: fn(f64) -> String, ro
     page.heading(format_args!("{title}, last {}", show(newest)));
     let (low, high) = range(&points);
     for (row, bars) in bars(&points, rows).into_iter().enumerate() {
-        let figure = [(rows - 1, low), (0, high)].into_iter().find(|(at, _)| *at == row).map(|(_, value)| show(value));
+        let figure = [(rows - 1, low)]
+            .into_iter()
+            .chain((high > low).then_some((0, high)))
+            .find(|(at, _)| *at == row)
+            .map(|(_, value)| show(value));
         let axis =
             format!("{:>AXIS$} {}", figure.as_deref().unwrap_or_default(), if figure.is_some() { '┤' } else { '│' });
         page.push(Line::new(Tone::Muted, axis).and(Tone::Accent, bars));

@@ -135,8 +135,8 @@ fn row(source: &Arc<str>, id: &Arc<SeriesId>, series: &Series, trouble: Option<&
     let rate = series.trend.last(1).pop().flatten().filter(|_| !matches!(series.latest, Reading::Gauge(_)));
     let rate = rate.map(|rate| number(rate) + "/s").unwrap_or_default();
     let sparkline = |track: &Track| bars(&track.last(SPARKLINE), 1).concat();
-    let (median, tail) = (series.quantiles.first(), series.quantiles.last());
-    let [p50, p99] = [median, tail].map(|track| track.and_then(Track::newest).map(observed(id)).unwrap_or_default());
+    let tail = series.quantiles.last();
+    let [p50, _, p99] = series.latest_quantiles().map(|quantile| quantile.map(observed(id)).unwrap_or_default());
     let (value, trend) = (number(series.latest.amount()), sparkline(&series.trend));
     let cells = [source, name, labels, &value, &rate, &trend, &p50, &p99, &tail.map(sparkline).unwrap_or_default()];
     let mut row =

@@ -61,7 +61,7 @@ fn write_step(step: &Step, page: &mut Page) {
         Call::Yes => ("→", Tone::OK),
         Call::Perhaps => (Health::Unknown.symbol(), Tone::Health(Health::Unknown)),
         Call::Refusal => (Health::Failing.symbol(), Tone::FAILING),
-        Call::No => ("·", Tone::Muted),
+        Call::No => ("–", Tone::Muted),
     };
     let (phase, key) = (step.phase, Key::new("", &step.object));
     let line = Line::new(tone, format_args!("  {mark} ")).hanging();

@@ -16,16 +16,15 @@ use crate::view::{Change, Column, Emitted, Input, Line, Link, Model, Role, Row, 
 /// Those of [`Traffic`] stand between these and [`DESCRIBING`], while there are any.
 const NAMING: [Column; 4] = [
     Column::new("PHASE", Role::Text),
-    Column::new("CONFIGURATION", Role::Extra),
+    Column::new("CONFIGURATION", Role::Text),
     Column::new("WEBHOOK", Role::Name),
     Column::new("FAILURE", Role::State),
 ];
-const DESCRIBING: [Column; 5] = [
+const DESCRIBING: [Column; 4] = [
     Column::new("TIMEOUT", Role::Extra),
     Column::new("RESOURCES", Role::Extra),
     Column::new("TARGET", Role::Extra),
     Column::new("PROBLEM", Role::Message),
-    Column::AGE,
 ];
 
 pub(super) struct Webhooks {
@@ -72,10 +71,10 @@ impl Webhooks {
             (None, Freshness::Stopped) => Health::Unknown,
             (None, _) => Health::Unrated,
         };
-        let (phase, name, age) = (configuration.phase.word(), &*configuration.name, Row::time(object.created()));
+        let (phase, name) = (configuration.phase.word(), &*configuration.name);
         if let Some(fault) = &configuration.fault {
             let cells = [phase, name, name].into_iter().chain(repeat_n("", self.blanks()));
-            let row = Row::new(id, Health::Failing, cells.chain(["", "", fault, &age]));
+            let row = Row::new(id, Health::Failing, cells.chain(["", "", fault]));
             return vec![finish(row.with_findings(findings.unwrap_or_default()).because(&**fault), first)];
         }
         let row = |(webhook, rank): (&Webhook, u32)| {
@@ -87,7 +86,7 @@ impl Webhooks {
             let (policy, resources) = (webhook.on_failure.word(), resources(webhook));
             let traffic = self.traffic.cells(configuration.phase, &webhook.name);
             let cells = [phase, name, &webhook.name, policy].into_iter().chain(traffic.iter().map(String::as_str));
-            let cells = cells.chain([&timeout, &resources, &target, problem, &age]);
+            let cells = cells.chain([&timeout, &resources, &target, problem]);
             let row = Row::new(RowId { part: Some(webhook.name.as_str().into()), ..id.clone() }, health, cells);
             let (phase, key, name) = (configuration.phase, id.key.clone(), webhook.name.clone());
             let open =

@@ -7,7 +7,7 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
 use super::{apply_all, configuration, rows, short, webhook};
-use crate::support::{Home, TestCluster};
+use crate::support::{Home, Output, TestCluster};
 
 /// A webhook that calls a Service in `gate`. Its kind is not served, so it is never called.
 pub fn calling(name: &str, service: &str, changes: Value) -> Value {
@@ -28,14 +28,18 @@ pub fn backend(name: &str, ready: bool) -> [Value; 2] {
     [json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": spec}), slice]
 }
 
-/// Each row as its webhook, health and codes. The namespace in view is `default`.
+/// The namespace in view is `default`.
 fn audited(kubeconfig: &Path) -> Vec<String> {
-    let listed = rows(Home::new().launch(&["get", "webhooks", "-o", "json"]).kubeconfig(kubeconfig).run());
+    described(Home::new().launch(&["get", "webhooks", "-o", "json"]).kubeconfig(kubeconfig).run())
+}
+
+/// Each row as its webhook, health and codes.
+fn described(output: Output) -> Vec<String> {
     let describe = |row: &Value| {
         let codes = row["findings"].as_array().into_iter().flatten().map(|finding| short(&finding["code"]));
         Vec::from_iter([short(&row["columns"]["WEBHOOK"]), short(&row["health"])].into_iter().chain(codes)).join(" ")
     };
-    listed.iter().map(describe).collect()
+    rows(output).iter().map(describe).collect()
 }
 
 #[test]
@@ -90,4 +94,25 @@ fn each_fault_has_its_code_and_what_is_forbidden_is_not_checked() {
     cluster.grant(&user, None, &["list", "watch"], &[&kinds[0], &kinds[1]]);
     let unread = audited(user.kubeconfig());
     assert!(unread[3..].iter().all(|row| row.ends_with(" unknown webhook-not-checked")), "{unread:?}");
+}
+
+#[test]
+fn among_files_the_rules_apply_and_what_only_a_cluster_knows_is_not_checked() {
+    let (home, [service, _]) = (Home::new(), backend("here", true));
+    let rule = json!({"operations": ["*"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["nodes"]});
+    let webhooks = [
+        calling("port", "here", json!({"clientConfig": {"service": {"port": 1}}})),
+        calling("endpoints", "here", json!({})),
+        calling("elsewhere", "there", json!({"rules": [rule]})),
+    ];
+    home.write("all/gate.yaml", format!("{service}\n---\n{}", configuration("Validating", "gate", &webhooks)));
+    let expected = [
+        "port failing webhook-port-missing",
+        "endpoints unknown webhook-not-checked",
+        "elsewhere warning webhook-not-checked webhook-covers-nodes",
+    ];
+    assert_eq!(described(home.launch(&["get", "webhooks", "-o", "json", "-f", "all"]).run()), expected);
+    let node = "apiVersion: v1\nkind: Node\nmetadata: {name: one}\n";
+    let chain = rows(home.launch(&["admit", "-", "-o", "json", "-f", "all"]).input(node).run());
+    assert_eq!(Vec::from_iter(chain.iter().map(|step| step["called"] == true)), [false, false, true]);
 }

@@ -132,13 +132,18 @@ fn the_prediction_agrees_with_the_api_server_for_240_seeded_webhooks_and_30_poli
     let scaler = json!({"spec": {"maxReplicas": 2, "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}}});
     let (event, widget) = (json!({"involvedObject": {"namespace": "dev"}}), json!({"spec": {"replicas": 3}}));
     let fresh = json!({"metadata": {"name": "fresh", "labels": {"env": "prod"}}});
+    let new_event = json!({
+        "eventTime": "2025-01-01T00:00:00.000000Z", "reportingController": "test.example/c", "reportingInstance": "c",
+        "action": "Test", "reason": "Test", "type": "Normal", "regarding": {"namespace": "prod"},
+    });
     let (bare, none) = (json!({"metadata": {"labels": null}}), json!({}));
-    let lives: [(_, _, _, _, _, &[&str]); 14] = [
+    let lives: [(_, _, _, _, _, &[&str]); 15] = [
         ("v1", "ConfigMap", "configmaps", "prod", &none, &[]),
         ("v1", "ConfigMap", "configmaps", "default", &bare, &[]),
         ("v1", "Pod", "pods", "prod", &pod, &["status", "exec", "eviction"]),
         ("v1", "ServiceAccount", "serviceaccounts", "dev", &none, &["token"]),
         ("v1", "Event", "events", "dev", &event, &[]),
+        ("events.k8s.io/v1", "Event", "events", "prod", &new_event, &[]),
         ("v1", "Namespace", "namespaces", "", &fresh, &["status"]),
         ("v1", "Node", "nodes", "", &none, &["status"]),
         ("apps/v1", "Deployment", "deployments", "dev", &deployment, &["status", "scale"]),
