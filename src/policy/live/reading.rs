@@ -72,13 +72,16 @@ impl Reads<'_> {
     fn source(&self, resource: &ResourceType, key: &Key) -> Result<Arc<Source>, LookupError> {
         let source = self.reading.world.source(resource, key);
         let (watch, namespace) = (&source.watch, key.namespace());
+        if source.is_loading() {
+            self.early.store(true, Relaxed);
+            return Err(LookupError::Unavailable(format!("{} are still being listed", watch.kind())));
+        }
         self.reader.inspect(|reader| source.note(key, reader));
-        let (loading, freshness) = (watch.is_loading(), watch.freshness());
+        let freshness = watch.freshness();
         let last_seen = matches!(freshness, Freshness::Stale(_)) && watch.get(key).is_some();
         if watch.is_complete_in(namespace) || last_seen {
             return Ok(source);
         }
-        self.early.fetch_or(loading, Relaxed);
         Err(LookupError::Unavailable(format!("{} cannot be read: {freshness}", watch.kind())))
     }
 

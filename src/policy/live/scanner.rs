@@ -138,10 +138,10 @@ impl Scanner {
         if !Arc::ptr_eq(&rulebook, &self.rulebook) || !Arc::ptr_eq(&self.library.discovery, &self.discovery) {
             self.adopt(rulebook);
         }
+        self.world.outdated().into_iter().for_each(|subject| self.enqueue(subject, Job::default()));
         if !self.world.is_loading() {
             std::mem::take(&mut self.parked).into_iter().for_each(|(subject, job)| self.enqueue(subject, job));
         }
-        self.world.outdated().into_iter().for_each(|subject| self.enqueue(subject, Job::default()));
         if due || self.kinds.is_empty() {
             self.world.retire();
         }

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use parking_lot::{Mutex, RwLock};
 use tokio::runtime::Handle;
@@ -30,6 +31,7 @@ pub(super) struct Source {
     name: Option<String>,
     feed: Feed,
     freshness: Mutex<Freshness>,
+    loading: AtomicBool,
     /// By what they read. An empty name stands for a list, and an empty namespace for all.
     readers: Mutex<HashMap<Key, HashSet<Subject>>>,
 }
@@ -38,6 +40,11 @@ impl Source {
     fn covers(&self, key: &Key) -> bool {
         let within = self.scope == Scope::All || !key.namespace().is_empty() && self.scope.covers(key.namespace());
         within && self.name.as_ref().is_none_or(|name| name == key.name())
+    }
+
+    /// True until its first list has been taken off the feed, so that no reader takes that list for a change.
+    pub(super) fn is_loading(&self) -> bool {
+        self.loading.load(SeqCst)
     }
 
     pub(super) fn note(&self, read: &Key, reader: &Subject) {
@@ -83,18 +90,20 @@ impl World {
         let _runtime = self.runtime.enter();
         let watch = self.setting.cluster.watch_fields(Kind::from(resource), &scope, &fields);
         let feed = watch.feed_waking(Arc::clone(&self.wake));
+        let loading = watch.is_loading().into();
         feed.take();
-        Source { freshness: watch.freshness().into(), watch, scope, name, feed, readers: Mutex::default() }
+        Source { freshness: watch.freshness().into(), loading, watch, scope, name, feed, readers: Mutex::default() }
     }
 
     pub(super) fn is_loading(&self) -> bool {
-        self.sources.read().values().flatten().any(|source| source.watch.is_loading())
+        self.sources.read().values().flatten().any(|source| source.is_loading())
     }
 
     /// Those who read something that has changed since. They are forgotten until they read again.
     pub(super) fn outdated(&self) -> Vec<Subject> {
         let mut outdated = Vec::new();
         for source in self.sources.read().values().flatten() {
+            let loading = source.watch.is_loading();
             let (now, mut readers) = (source.watch.freshness(), source.readers.lock());
             let before = std::mem::replace(&mut *source.freshness.lock(), now.clone());
             // While the connection is lost, results stay as they were.
@@ -105,6 +114,7 @@ impl World {
                 let reads = [Key::new(key.namespace(), ""), Key::new("", ""), key];
                 outdated.extend(reads.iter().filter_map(|read| readers.remove(read)).flatten());
             }
+            source.loading.store(loading, SeqCst);
         }
         outdated
     }

@@ -17,7 +17,7 @@ pub(super) const FROM: Column = Column::new("FROM", Role::Extra);
 pub(super) const KIND: Column = Column::new("KIND", Role::Extra);
 const NOTE: Column = Column::new("NOTE", Role::Message);
 
-pub(super) const POLICY_COLUMNS: &[Column] = &[Column::NAMESPACE, Column::NAME, KIND, BAR, FAIL, PASS, FROM, NOTE];
+pub(super) const POLICY_COLUMNS: &[Column] = &[Column::NAMESPACE, Column::NAME, BAR, FAIL, PASS, FROM, KIND, NOTE];
 pub(super) const NAMESPACE_COLUMNS: &[Column] = &[Column::new("NAMESPACE", Role::Name), BAR, FAIL, PASS, FROM, NOTE];
 
 pub(super) struct Policies {

@@ -25,7 +25,7 @@ pub(super) fn row(name: &PolicyName, known: Option<&Known>, ledger: &Ledger, sca
     let (health, remark) = remark(known, &tally, scanned);
     let [bar, fail, pass, origin, rest] = tally::cells(&tally);
     let note = Vec::from_iter([rest.as_str(), remark].into_iter().filter(|text| !text.is_empty())).join("; ");
-    let cells = [name.key.namespace(), name.key.name(), &name.kind, &bar, &fail, &pass, &origin, &note];
+    let cells = [name.key.namespace(), name.key.name(), &bar, &fail, &pass, &origin, &name.kind, &note];
     let fault = known.and_then(fault);
     let all = fault.iter().cloned().chain(group.into_iter().flat_map(|group| listed(name, group, ledger)));
     let mut row = Row::new(id(name), health.max(tally::health(&tally)), cells).with_findings(all.collect());
