@@ -1,12 +1,127 @@
-//! The `manifest` subcommand.
+//! `manifest`: an app manifest's findings, CRDs and roles.
 
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use color_eyre::Result;
+use color_eyre::eyre::{WrapErr, eyre};
+use serde::Serialize;
+use serde_json::Value;
+
 use super::Connection;
+use super::install::{Needs, role};
+use super::output::{self, Format};
+use crate::catalog::operator::Way;
+use crate::catalog::operator::stock::Settings;
+use crate::cluster::Scope;
+use crate::operator::{self, ManifestData, Method, Route};
+use crate::view::text::escape;
 
 #[derive(clap::Args)]
-pub(super) struct Args {}
+pub(super) struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
 
-pub(super) fn run(_: Args, _before: Connection) -> color_eyre::Result<ExitCode> {
-    color_eyre::eyre::bail!("this command is not built yet")
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Print what is wrong with a manifest and its settings; exit 1 if it would not run
+    Validate {
+        /// The manifest
+        file: PathBuf,
+        /// The form of the output
+        #[arg(short, long, value_enum, default_value_t)]
+        output: Format,
+    },
+    /// Print its CustomResourceDefinitions
+    Crds {
+        /// The manifest
+        file: PathBuf,
+        #[command(flatten)]
+        way: Way,
+    },
+    /// Print ClusterRoles for its operator, and for those who read and who edit its objects
+    Rbac {
+        /// The manifest
+        file: PathBuf,
+    },
+}
+
+#[derive(Serialize)]
+struct Finding {
+    severity: &'static str,
+    /// In the manifest. A fault of the settings names its own place.
+    line: Option<usize>,
+    message: String,
+}
+
+pub(super) fn run(args: Args, _before: Connection) -> Result<ExitCode> {
+    let objects = match args.command {
+        Command::Validate { file, output } => return validate(&file, output),
+        Command::Crds { file, way } => crds(&ManifestData::read(&file)?, &way),
+        Command::Rbac { file } => roles(&file)?,
+    };
+    output::print(&super::install::stream(&objects))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn validate(file: &Path, format: Format) -> Result<ExitCode> {
+    let text = std::fs::read(file).wrap_err_with(|| format!("cannot read {}", file.display()))?;
+    let document = ManifestData::document(&text).map_err(|cause| eyre!("{}: {cause}", file.display()))?;
+    let (manifest, remarks) = ManifestData::examine(&document.value);
+    let mut findings = Vec::from_iter(remarks.iter().map(|remark| Finding {
+        severity: if remark.fatal { "error" } else { "warning" },
+        line: Some(document.locate(&remark.path).line),
+        message: remark.to_string(),
+    }));
+    findings.extend(document.duplicate_keys().into_iter().map(|twice| Finding {
+        severity: "warning",
+        line: Some(twice.position.line),
+        message: format!("{} is written twice, and the one on line {} is ignored", twice.path, twice.first.line),
+    }));
+    findings.sort_by_key(|finding| finding.line);
+    let faults = manifest.as_ref().and_then(|manifest| Settings::load(manifest, Some(file)).err()).unwrap_or_default();
+    let sound = manifest.filter(|_| faults.is_empty());
+    findings.extend(faults.into_iter().map(|message| Finding { severity: "error", line: None, message }));
+
+    if format == Format::Json {
+        output::json(&findings)?;
+    } else {
+        let mut lines = Vec::from_iter(findings.iter().map(|Finding { severity, line, message }| {
+            format!(
+                "{}{}: {severity}: {message}",
+                file.display(),
+                line.map(|line| format!(":{line}")).unwrap_or_default()
+            )
+        }));
+        lines.extend(sound.iter().map(|manifest| {
+            let kinds = manifest.versions().map(|(kind, version)| format!("{} {}", kind.name, version.name));
+            format!("{}: the app {} is valid: {}", file.display(), manifest.app_name, Vec::from_iter(kinds).join(", "))
+        }));
+        output::print(&String::from_iter(lines.iter().map(|line| format!("{}\n", escape(line)))))?;
+    }
+    Ok(if sound.is_some() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn crds(manifest: &ManifestData, way: &Way) -> Vec<Value> {
+    let converter = way.address().map(|address| address.client_config("convert", None));
+    for kind in manifest.kinds.iter().filter(|kind| kind.converts() && converter.is_none()) {
+        eprintln!("warning: {} has no conversion until its operator runs; see --webhook-service", kind.name);
+    }
+    manifest.kinds.iter().map(|kind| manifest.crd(kind, converter.clone())).collect()
+}
+
+fn roles(file: &Path) -> Result<Vec<Value>> {
+    let manifest = ManifestData::read(file)?;
+    let settings = Settings::load(&manifest, Some(file)).map_err(|faults| eyre!(faults.join("\n")))?;
+    let routes =
+        Vec::from_iter(settings.routes.iter().map(|route| (&*route.kind, Route::new(Method::GET, &route.path))));
+    let [reader, editor] = operator::reader_and_editor(&manifest, &routes);
+    let needs = Needs::of_app(&manifest, &Scope::All);
+    let roles = [
+        ("operator", [needs.cluster, needs.covered, vec![Needs::leases()]].concat()),
+        ("reader", reader),
+        ("editor", editor),
+    ];
+    Ok(Vec::from_iter(roles.map(|(who, rules)| role(&format!("{}-{who}", manifest.app_name), None, &rules))))
 }

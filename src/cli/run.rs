@@ -1,12 +1,128 @@
-//! The `run` subcommand.
+//! `run`: runnables without a terminal.
 
+use std::collections::HashMap;
 use std::process::ExitCode;
 
+use color_eyre::Result;
+use color_eyre::eyre::eyre;
+use tokio::signal::unix::{SignalKind, signal};
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
+
 use super::Connection;
+use crate::catalog::{self, Flags};
+use crate::runner::{DynamicRunner, State};
+use crate::settings::{Folders, Settings};
 
 #[derive(clap::Args)]
-pub(super) struct Args {}
+pub(super) struct Args {
+    #[command(flatten)]
+    wanted: Wanted,
+    /// The form of the log, which goes to standard error
+    #[arg(long, value_enum, value_name = "FORMAT", default_value_t)]
+    log_format: LogFormat,
+    #[command(flatten)]
+    connection: Connection,
+    #[command(flatten)]
+    flags: Flags,
+}
 
-pub(super) fn run(_: Args, _before: Connection) -> color_eyre::Result<ExitCode> {
-    color_eyre::eyre::bail!("this command is not built yet")
+#[derive(clap::Args)]
+#[group(required = true, multiple = true)]
+pub(super) struct Wanted {
+    /// Such as policy-reports or operator:app.yaml. metrics:ADDRESS serves /metrics, /healthz and /readyz
+    #[arg(value_name = "RUNNABLE")]
+    runnables: Vec<String>,
+    /// The runnables that the settings list under this name
+    #[arg(long, value_name = "NAME")]
+    set: Option<String>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+enum LogFormat {
+    #[default]
+    Json,
+    Text,
+}
+
+impl Wanted {
+    /// Each once, and known to the catalog.
+    pub(super) fn names(&self) -> Result<Vec<String>> {
+        let mut names = self.runnables.clone();
+        if let Some(set) = &self.set {
+            names.extend_from_slice(Settings::load(&Folders::find())?.set(set).map_err(|error| eyre!(error))?);
+        }
+        let mut seen = std::collections::HashSet::new();
+        names.retain(|name| seen.insert(name.clone()));
+        names.iter().try_for_each(|name| catalog::parse(name).map(drop))?;
+        Ok(names)
+    }
+}
+
+/// Exits 0 after a signal, and 1 if a runnable fails or does not stop in time.
+pub(super) fn run(args: Args, before: Connection) -> Result<ExitCode> {
+    let names = args.wanted.names()?;
+    start_log(args.log_format)?;
+    super::block_on(async {
+        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let mut hangup = signal(SignalKind::hangup())?;
+        let mut signalled = async || {
+            tokio::select! {
+                _ = terminate.recv() => "SIGTERM",
+                _ = interrupt.recv() => "SIGINT",
+                _ = hangup.recv() => "SIGHUP",
+            }
+        };
+        let connection = args.connection.after(before);
+        let mut session = tokio::select! {
+            session = connection.session(args.flags) => session?,
+            _ = signalled() => return Ok(ExitCode::SUCCESS),
+        };
+        // A mistake in any of them is found before the first has written anything.
+        let prepared: Vec<_> = names.iter().map(|name| session.prepare(name)).collect::<Result<_, _>>()?;
+        let (context, namespaces) = (session.cluster().context(), session.sources.scope.to_string());
+        tracing::info!(version = env!("CARGO_PKG_VERSION"), context, namespaces, "starting");
+        let added = prepared.into_iter().try_for_each(|prepared| session.add(prepared));
+
+        let runner = session.cluster().runner().clone();
+        let mut failed = false;
+        if added.is_ok() {
+            tokio::select! {
+                signal = signalled() => tracing::info!(signal, "stopping"),
+                () = until_one_fails(&runner) => failed = true,
+            }
+        }
+        if let Err(error) = session.close().await {
+            tracing::error!("{error}");
+            failed = true;
+        }
+        added?;
+        tracing::info!("stopped");
+        Ok(if failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    })
+}
+
+fn start_log(format: LogFormat) -> Result<()> {
+    let layer = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
+    let layer = if format == LogFormat::Json { layer.json().flatten_event(true).boxed() } else { layer.boxed() };
+    let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), LevelFilter::INFO);
+    Ok(tracing_subscriber::registry().with(layer).with(ours).try_init()?)
+}
+
+/// Logs each change of state meanwhile.
+async fn until_one_fails(runner: &DynamicRunner) {
+    let (mut changes, mut known) = (runner.changes(), HashMap::new());
+    loop {
+        let statuses = runner.statuses();
+        for status in statuses.iter().filter(|status| known.get(&status.name) != Some(&status.state)) {
+            let (runnable, state) = (&status.name, status.state.to_string());
+            if status.state == State::Failed {
+                return tracing::error!(runnable, state, "{}", status.last_error.as_deref().unwrap_or_default());
+            }
+            tracing::info!(runnable, state, "is {state}");
+        }
+        known = statuses.into_iter().map(|status| (status.name, status.state)).collect();
+        // The runner keeps the sender alive.
+        let _ = changes.changed().await;
+    }
 }

@@ -1,1 +1,4 @@
-//! Tests of headless.
+//! `run` and `install`.
+
+mod install;
+mod run;

@@ -1,1 +1,9 @@
-//! Tests of operator.
+//! Apps, through a real API server.
+
+mod console;
+mod counter;
+mod guide;
+mod library;
+mod manifests;
+pub mod rig;
+mod stock;

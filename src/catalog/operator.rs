@@ -1,9 +1,0 @@
-//! The entries of `operator`.
-
-use super::Entry;
-
-pub(super) const ENTRIES: &[Entry] = &[];
-
-#[derive(Debug, Clone, Default, clap::Args)]
-#[group(skip)]
-pub(crate) struct Flags {}

@@ -1,0 +1,57 @@
+//! The entry `operator:LOCATION`, and the providers behind it.
+
+mod applications;
+mod location;
+mod sample;
+pub(crate) mod stock;
+mod writing;
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+pub(crate) use location::Location;
+
+pub(crate) use super::metrics::scrape_rights;
+
+use super::Entry;
+use super::entry::{Argument, Make, Starts};
+use crate::operator::Address;
+
+pub(super) const ENTRIES: &[Entry] = &[Entry {
+    name: "operator",
+    argument: Argument::Required("LOCATION"),
+    about: "Runs an app from its manifest: a file, appmanifest/NAME, or applications",
+    starts: Starts::InSandbox(location::SAMPLE),
+    make: Make::Writer(writing::make),
+}];
+
+/// The way from the API server to this process.
+#[derive(Debug, Clone, Default, clap::Args)]
+#[group(skip)]
+pub(crate) struct Way {
+    /// Where the API server reaches this process's webhooks, as https://HOST[:PORT]; port 0 picks a free one
+    #[arg(long, value_name = "URL", value_parser = Address::url)]
+    webhook_url: Option<Address>,
+    /// The Service through which it reaches them, as NAMESPACE/NAME[:PORT]
+    #[arg(long, value_name = "SERVICE", value_parser = Address::service, conflicts_with = "webhook_url")]
+    webhook_service: Option<Address>,
+}
+
+impl Way {
+    pub(crate) fn address(&self) -> Option<Address> {
+        self.webhook_url.clone().or_else(|| self.webhook_service.clone())
+    }
+}
+
+#[derive(Debug, Clone, Default, clap::Args)]
+#[group(skip)]
+pub(crate) struct Flags {
+    #[command(flatten)]
+    way: Way,
+    /// Where webhooks and routes are served [default: the URL's port, or 0.0.0.0:9443 behind a Service]
+    #[arg(long, value_name = "IP:PORT")]
+    webhook_listen: Option<SocketAddr>,
+    /// A folder with their tls.crt, tls.key and ca.crt, read again when they change [default: generated]
+    #[arg(long, value_name = "FOLDER")]
+    webhook_certs: Option<PathBuf>,
+}

@@ -1,0 +1,96 @@
+//! Admission by the schema and the policies.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::Settings;
+use super::lookup::{Direct, resource};
+use crate::cluster::Cluster;
+use crate::operator::{AdmissionRequest, AppError, VersionSchema};
+use crate::policy::{self, Action, Finding, Operation, Options, Phase, Request, UserInfo, Verdict};
+
+/// A fault that the object had before does not keep it from being changed or deleted.
+pub(super) fn fits(schema: &VersionSchema, request: &AdmissionRequest) -> Result<(), AppError> {
+    let problems = |object: &Value| if object.is_null() { Vec::new() } else { schema.walker().check(object) };
+    let mut new = problems(&request.object);
+    if !new.is_empty() {
+        let old = problems(&request.old_object);
+        new.retain(|problem| !old.contains(problem));
+    }
+    if new.is_empty() { Ok(()) } else { Err(Vec::from_iter(new.iter().map(ToString::to_string)).join("; ").into()) }
+}
+
+/// An enforced rule that fails or errs refuses. Any other that does not pass is a warning.
+pub(super) async fn validate(
+    settings: &Arc<Settings>,
+    cluster: &Cluster,
+    request: &AdmissionRequest,
+) -> Result<Vec<String>, AppError> {
+    review(settings, cluster, request, Phase::Validate, |findings| {
+        let (mut refusals, mut warnings) = (Vec::new(), Vec::new());
+        for finding in findings {
+            match finding.result.outcome.verdict {
+                Verdict::Pass | Verdict::Skip => {}
+                Verdict::Fail | Verdict::Error if finding.result.action == Action::Enforce => {
+                    refusals.push(say(finding))
+                }
+                _ => warnings.push(say(finding)),
+            }
+        }
+        if refusals.is_empty() { Ok(warnings) } else { Err(refusals.join("; ").into()) }
+    })
+    .await
+}
+
+pub(super) async fn mutate(
+    settings: &Arc<Settings>,
+    cluster: &Cluster,
+    request: &AdmissionRequest,
+) -> Result<Value, AppError> {
+    let mutated = review(settings, cluster, request, Phase::Mutate, |findings| {
+        match findings.iter().find(|finding| matches!(finding.result.outcome.verdict, Verdict::Fail | Verdict::Error)) {
+            Some(failed) => Err(say(failed).into()),
+            None => Ok(policy::mutated(findings).cloned()),
+        }
+    });
+    Ok(mutated.await?.unwrap_or_else(|| request.object.clone()))
+}
+
+fn say(Finding { policy, result, .. }: &Finding<'_>) -> String {
+    let verdict = if result.outcome.verdict == Verdict::NotEvaluated { " was not evaluated" } else { "" };
+    let rule = format!("{}/{}", policy.qualified_name, result.rule);
+    format!("{}{verdict}: {}", rule.trim_end_matches('/'), result.outcome.message)
+}
+
+/// On a thread that may block, because look-ups do.
+async fn review<T: Default + Send + 'static>(
+    settings: &Arc<Settings>,
+    cluster: &Cluster,
+    asked: &AdmissionRequest,
+    phase: Phase,
+    conclude: fn(&[Finding<'_>]) -> Result<T, AppError>,
+) -> Result<T, AppError> {
+    let (resource, operation) =
+        (resource(&asked.resource), Operation::parse(asked.operation.as_str()).unwrap_or_default());
+    // No policy stands between a deleted object and the loss of its finalizers.
+    let leaving = asked.object["metadata"]["deletionTimestamp"].is_string();
+    if leaving || !settings.policies.policies().iter().any(|policy| policy.may_match(&resource, phase)) {
+        return Ok(T::default());
+    }
+    let (settings, lookup, asked) = (Arc::clone(settings), Direct::new(cluster).await?, asked.clone());
+    let reviewing = tokio::task::spawn_blocking(move || {
+        let user = UserInfo {
+            username: asked.user.username.unwrap_or_default(),
+            uid: asked.user.uid.unwrap_or_default(),
+            groups: asked.user.groups.unwrap_or_default(),
+            extra: asked.user.extra.unwrap_or_default(),
+            ..UserInfo::default()
+        };
+        let object = if operation == Operation::Delete { &asked.old_object } else { &asked.object };
+        let old_object = (operation == Operation::Update).then_some(&asked.old_object);
+        let request = Request { old_object, operation, user: Some(&user), ..Request::new(object, &resource, &lookup) };
+        conclude(&settings.policies.review(request, &Options { phases: &[phase], ..Options::ADMISSION }))
+    });
+    reviewing.await.map_err(|error| AppError::Failed(error.into()))?
+}

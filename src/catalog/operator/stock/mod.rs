@@ -1,0 +1,109 @@
+//! The provider for apps without code: the schema and policies admit, and settings declare moves and routes.
+
+mod admit;
+mod convert;
+mod kept;
+mod lookup;
+mod routes;
+mod settings;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+pub(crate) use settings::{Settings, sibling};
+
+use crate::cluster::Cluster;
+use crate::operator::{
+    AdmissionRequest, Answer, App, AppError, Config, ConversionRequest, KindVersion, ManagedKind, Manifest,
+    ManifestData, ManifestKind, Method, Provider, RouteRequest, RouteResponse,
+};
+use crate::runner::BoxError;
+
+pub(super) struct Stock {
+    pub(super) manifest: Manifest,
+    /// Files and folders of policies, beside those in the settings.
+    pub(super) policies: Vec<PathBuf>,
+}
+
+impl Stock {
+    fn file(&self) -> Option<&std::path::Path> {
+        if let Manifest::File(path) = &self.manifest { Some(path) } else { None }
+    }
+}
+
+impl Provider for Stock {
+    fn manifest(&self) -> Manifest {
+        self.manifest.clone()
+    }
+
+    fn new_app(&self, config: Config) -> Result<Arc<dyn App>, BoxError> {
+        let settings = Settings::load(&config.manifest, self.file()).map_err(|faults| faults.join("; "))?;
+        let cluster = config.writer.cluster().clone();
+        Ok(Arc::new(StockApp { manifest: config.manifest, settings: Arc::new(settings), cluster }))
+    }
+
+    fn files(&self) -> Vec<PathBuf> {
+        self.file().map(sibling).into_iter().chain(self.policies.clone()).collect()
+    }
+}
+
+struct StockApp {
+    manifest: Arc<ManifestData>,
+    settings: Arc<Settings>,
+    cluster: Cluster,
+}
+
+impl StockApp {
+    fn version(&self, resource: &crate::cluster::ResourceType) -> Result<&KindVersion, AppError> {
+        let kind = self.manifest.kind(resource.kind().name());
+        kind.and_then(|kind| kind.version(resource.version())).ok_or(AppError::NotImplemented)
+    }
+
+    /// It can do whatever the manifest declares.
+    fn managed(&self, kind: &ManifestKind, version: &KindVersion) -> ManagedKind {
+        let capabilities: [(bool, fn(ManagedKind) -> ManagedKind); 3] = [
+            (!version.validation.is_empty(), ManagedKind::validates),
+            (!version.mutation.is_empty(), ManagedKind::mutates),
+            (kind.conversion, ManagedKind::converts),
+        ];
+        let declared = capabilities.into_iter().filter(|(declared, _)| *declared);
+        let managed = declared.fold(ManagedKind::new(&kind.name, &version.name), |managed, (_, add)| add(managed));
+        let routes = self.settings.routes.iter().filter(|route| route.serves(&kind.name, &version.name));
+        routes.fold(managed, |managed, route| managed.route(Method::GET, &route.path))
+    }
+}
+
+impl App for StockApp {
+    fn managed_kinds(&self) -> Vec<ManagedKind> {
+        self.manifest.versions().map(|(kind, version)| self.managed(kind, version)).collect()
+    }
+
+    fn validate<'a>(&'a self, request: &'a AdmissionRequest) -> Answer<'a, Vec<String>> {
+        Box::pin(async move {
+            admit::fits(&self.version(&request.resource)?.schema, request)?;
+            admit::validate(&self.settings, &self.cluster, request).await
+        })
+    }
+
+    fn mutate<'a>(&'a self, request: &'a AdmissionRequest) -> Answer<'a, Value> {
+        Box::pin(admit::mutate(&self.settings, &self.cluster, request))
+    }
+
+    fn convert(&self, request: ConversionRequest) -> Answer<'_, Value> {
+        Box::pin(async move {
+            let moves = self.settings.moves.get(request.source.kind().name()).map_or(&[][..], Vec::as_slice);
+            Ok(convert::convert(request.object, moves, self.version(&request.source)?, self.version(&request.target)?))
+        })
+    }
+
+    fn call_route(&self, request: RouteRequest) -> Answer<'_, RouteResponse> {
+        Box::pin(async move {
+            let (kind, version) = (request.resource.kind().name(), request.resource.version());
+            let mut routes = self.settings.routes.iter();
+            let route = routes.find(|route| route.serves(kind, version) && route.path == request.path);
+            route.ok_or(AppError::RouteNotFound)?.answer(&self.cluster, &request).await
+        })
+    }
+}

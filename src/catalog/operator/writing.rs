@@ -1,0 +1,144 @@
+//! An operator as a session runs it: what it would do, and what it leaves behind.
+
+use std::sync::Arc;
+
+use futures::FutureExt;
+use parking_lot::Mutex;
+
+use super::{Location, sample};
+use crate::catalog::{Leftovers, Order, Writing};
+use crate::cluster::Writer;
+use crate::operator::{Address, FailurePolicy, Manifest, ManifestData, Operator, Provider, Server, Stranded};
+use crate::runner::{BoxError, BoxFuture, MultiRunner, Runnable};
+use crate::view::routes::Apps;
+use crate::view::{Page, Tone};
+
+struct Operating {
+    order: Order,
+    location: Location,
+    provider: Arc<dyn Provider>,
+    server: Server,
+    app: String,
+    latest: Mutex<Option<Arc<Operator>>>,
+}
+
+pub(super) fn make(order: Order) -> Result<Arc<dyn Writing>, BoxError> {
+    let location = Location::parse(&order.argument);
+    if location == Location::Sample && !order.surroundings.sandbox {
+        return Err("the sample is the sandbox's; for a file of that name, write operator:./sample".into());
+    }
+    let provider = location.provider(&[])?;
+    let app = match provider.manifest() {
+        Manifest::Embedded(manifest) => manifest.app_name,
+        Manifest::File(path) => ManifestData::read(&path)?.app_name,
+        Manifest::Cluster(name) => name,
+    };
+    let server = order.sources.shared::<Apps>().0.get_or_init(|| server(&order)).clone();
+    Ok(Arc::new(Operating { order, location, provider, server, app, latest: Mutex::default() }))
+}
+
+fn server(order: &Order) -> Server {
+    let flags = &order.flags.operator;
+    let address = flags.way.address().or(order.surroundings.sandbox.then(Address::loopback));
+    let server = address.map(Server::at).unwrap_or_default();
+    let server = flags.webhook_listen.into_iter().fold(server, Server::listening_on);
+    flags.webhook_certs.iter().fold(server, Server::with_certificates)
+}
+
+impl Operating {
+    /// The process may go to sleep while the cluster goes on.
+    fn may_vanish(&self) -> bool {
+        self.order.surroundings.console && !self.order.surroundings.sandbox
+    }
+
+    fn operator(&self, writer: Writer) -> Operator {
+        let operator = Operator::new(Arc::clone(&self.provider), writer);
+        let operator = operator.with_scope(self.order.sources.scope.clone()).with_server(self.server.clone());
+        if self.may_vanish() {
+            operator.with_failure_policy(FailurePolicy::Ignore).without_conversion()
+        } else {
+            operator
+        }
+    }
+}
+
+impl Writing for Operating {
+    fn job(&self) -> Option<String> {
+        Some(format!("operator-{}", self.app))
+    }
+
+    fn preview(&self) -> BoxFuture<'_, Result<Page, BoxError>> {
+        Box::pin(async move {
+            let plan = self.operator(self.order.sources.cluster.writer("kubeapps-tui-operator")).plan().await?;
+            let mut page = Page::default();
+            page.heading(format_args!("The app {}", plan.app));
+            for step in &plan.crds {
+                page.note(if step.writes() { Tone::Added } else { Tone::Muted }, step);
+            }
+            if plan.converts && self.may_vanish() {
+                page.note(Tone::WARNING, "A console converts nothing, because it may go to sleep. `run` does.");
+            }
+            if plan.webhooks.is_empty() {
+                return Ok(page);
+            }
+            page.heading("Webhooks");
+            let Some(address) = self.server.address() else {
+                let remedy = "start the console with --webhook-url or --webhook-service";
+                page.note(Tone::WARNING, format_args!("None: the API server has no way to this process; {remedy}."));
+                return Ok(page);
+            };
+            plan.webhooks.iter().for_each(|webhook| page.note(Tone::Added, webhook));
+            page.field("Called at", address);
+            page.field("Unanswered", if self.may_vanish() { "the write passes" } else { "the write is refused" });
+            Ok(page)
+        })
+    }
+
+    fn runnable(&self, writer: Writer) -> Arc<dyn Runnable> {
+        let operator = Arc::new(self.operator(writer.clone()));
+        *self.latest.lock() = Some(Arc::clone(&operator));
+        match self.location {
+            Location::Sample => {
+                Arc::new(MultiRunner::new().with("app", operator).with("samples", sample::seeder(writer)))
+            }
+            _ => operator,
+        }
+    }
+
+    fn leftovers(&self, writer: Writer) -> BoxFuture<'_, Result<Option<Leftovers>, BoxError>> {
+        Box::pin(async move {
+            let Some(operator) = self.latest.lock().clone() else { return Ok(None) };
+            let stranded = operator.stranded().await?;
+            if stranded.is_empty() {
+                return Ok(None);
+            }
+            let offer = offer(&stranded);
+            let release = async move {
+                for crd in &stranded {
+                    crd.switch_off(&writer).await?;
+                }
+                Ok(format!(
+                    "switched off conversion of {}",
+                    Vec::from_iter(stranded.iter().map(Stranded::name)).join(", ")
+                ))
+            };
+            Ok(Some(Leftovers { offer, release: release.boxed() }))
+        })
+    }
+}
+
+fn offer(stranded: &[Stranded]) -> Page {
+    let mut page = Page::titled("Switch conversion off?");
+    page.note(Tone::Plain, "The app's CRDs and objects stay, but nothing converts between their versions now.");
+    for crd in stranded {
+        let (stored, others) = (crd.stored(), crd.others().join(", "));
+        page.heading(crd.name());
+        page.field("As it is", format_args!("requests in {others} fail, and deleting a namespace may hang"));
+        page.field("Switched off", format_args!("only {stored} is served, until the app runs again"));
+        if crd.is_mixed() {
+            let risk = format!("Objects may still be stored in another version. Read as {stored}, they lose fields.");
+            page.note(Tone::WARNING, risk);
+        }
+    }
+    page
+}

@@ -1,0 +1,87 @@
+//! What each runnable needs of a cluster.
+
+use color_eyre::Result;
+use color_eyre::eyre::bail;
+use k8s_openapi::api::rbac::v1::PolicyRule;
+use serde_json::Value;
+
+use crate::catalog::operator::scrape_rights;
+use crate::cluster::Scope;
+use crate::operator::{ManifestData, rule};
+use crate::{admission, ingress};
+
+#[derive(Default)]
+pub(in crate::cli) struct Needs {
+    /// Rights across the cluster.
+    pub(in crate::cli) cluster: Vec<PolicyRule>,
+    /// Rights in the covered namespaces.
+    pub(in crate::cli) covered: Vec<PolicyRule>,
+    pub(super) crds: Vec<Value>,
+    /// Whether it holds a Lease.
+    pub(super) writes: bool,
+}
+
+impl Needs {
+    pub(in crate::cli) fn leases() -> PolicyRule {
+        rule("coordination.k8s.io", &["leases"], &["get", "create", "update"])
+    }
+
+    /// An app without code only reads its objects, for its routes.
+    pub(in crate::cli) fn of_app(manifest: &ManifestData, scope: &Scope) -> Self {
+        let is_cluster_wide = |rule: &PolicyRule| {
+            let mut cluster_wide = manifest.kinds.iter().filter(|kind| !kind.namespaced);
+            cluster_wide.any(|kind| rule.resources.iter().flatten().any(|resource| *resource == kind.plural))
+        };
+        let (mut cluster, covered): (Vec<_>, _) =
+            manifest.object_rights(&["get"]).into_iter().partition(is_cluster_wide);
+        cluster.extend(manifest.cluster_rights(scope));
+        Self { cluster, covered, ..Self::default() }
+    }
+
+    /// Any runnable but an operator. `secrets` says whether policies may read them.
+    pub(super) fn of_runnable(name: &str, secrets: bool) -> Result<Self> {
+        let (head, argument) = name.split_once(':').unwrap_or((name, ""));
+        let across = |cluster| Self { cluster, ..Self::default() };
+        Ok(match head {
+            admission::audit::NAME => across(admission::audit::rights()),
+            admission::initializers::NAME => across(admission::initializers::rights()),
+            "scrape" if argument == "apiserver" => across(scrape_rights()),
+            "scrape" | "discovery" => Self::default(),
+            ingress::gateway::NAME => Self::split(ingress::gateway::rights()),
+            ingress::audit::NAME => Self::split(
+                [
+                    ("networking.k8s.io", &["ingresses"][..]),
+                    ("networking.k8s.io", &["ingressclasses"]),
+                    ("", &["services", "secrets"]),
+                    ("discovery.k8s.io", &["endpointslices"]),
+                    ("gateway.networking.k8s.io", &["gateways"]),
+                ]
+                .map(|(group, resources)| rule(group, resources, &["list", "watch"])),
+            ),
+            //MORE
+            _ => bail!("{name} is of use only in a console"),
+        })
+    }
+
+    /// Some kinds have no namespace, and some are looked for outside the covered ones.
+    fn split(rules: impl IntoIterator<Item = PolicyRule>) -> Self {
+        const EVERYWHERE: [&str; 4] = ["namespaces", "ingressclasses", "gateways", "deployments"];
+        let is_cluster_wide =
+            |rule: &PolicyRule| rule.resources.iter().flatten().any(|name| EVERYWHERE.contains(&&**name));
+        let (cluster, covered) = rules.into_iter().partition(is_cluster_wide);
+        Self { cluster, covered, ..Self::default() }
+    }
+
+    pub(super) fn add(&mut self, other: Self) {
+        fn extend<T: PartialEq>(known: &mut Vec<T>, more: Vec<T>) {
+            for one in more {
+                if !known.contains(&one) {
+                    known.push(one);
+                }
+            }
+        }
+        extend(&mut self.cluster, other.cluster);
+        extend(&mut self.covered, other.covered);
+        extend(&mut self.crds, other.crds);
+    }
+}

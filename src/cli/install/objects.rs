@@ -1,0 +1,144 @@
+//! The objects of one installation.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::ByteString;
+use k8s_openapi::api::rbac::v1::PolicyRule;
+use serde_json::{Value, json};
+
+use super::Needs;
+use crate::cluster::Scope;
+
+/// Where the ConfigMap is mounted.
+pub(super) const FILES: &str = "/etc/kubeapps-tui";
+pub(super) const HEALTH_PORT: u16 = 8080;
+const RBAC: &str = "rbac.authorization.k8s.io";
+
+pub(super) struct Installation {
+    pub(super) name: String,
+    pub(super) namespace: String,
+    pub(super) lease_namespace: String,
+    pub(super) image: String,
+    pub(super) arguments: Vec<String>,
+    pub(super) scope: Scope,
+    pub(super) needs: Needs,
+    pub(super) files: BTreeMap<String, Vec<u8>>,
+    /// If it runs an app.
+    pub(super) webhook_port: Option<u16>,
+}
+
+/// A Role, or without a namespace a ClusterRole.
+pub(in crate::cli) fn role(name: &str, namespace: Option<&str>, rules: &[PolicyRule]) -> Value {
+    let kind = if namespace.is_some() { "Role" } else { "ClusterRole" };
+    object(&format!("{RBAC}/v1"), kind, name, namespace, json!({ "rules": rules }))
+}
+
+fn object(api_version: &str, kind: &str, name: &str, namespace: Option<&str>, mut rest: Value) -> Value {
+    (rest["apiVersion"], rest["kind"]) = (api_version.into(), kind.into());
+    rest["metadata"] = json!({ "name": name, "labels": { "app.kubernetes.io/name": env!("CARGO_PKG_NAME") } });
+    if let Some(namespace) = namespace {
+        rest["metadata"]["namespace"] = namespace.into();
+    }
+    rest
+}
+
+impl Installation {
+    pub(super) fn objects(&self) -> Vec<Value> {
+        let own = |api_version, kind, rest| object(api_version, kind, &self.name, Some(&self.namespace), rest);
+        let mut objects = self.needs.crds.clone();
+        objects.push(own("v1", "ServiceAccount", json!({})));
+        objects.extend(
+            self.rights()
+                .into_iter()
+                .filter(|(_, rules)| !rules.is_empty())
+                .flat_map(|(at, rules)| self.grant(at, &rules)),
+        );
+        if !self.files.is_empty() {
+            let mut content = json!({});
+            for (name, bytes) in &self.files {
+                match std::str::from_utf8(bytes) {
+                    Ok(text) => content["data"][name] = text.into(),
+                    Err(_) => content["binaryData"][name] = json!(ByteString(bytes.clone())),
+                }
+            }
+            objects.push(own("v1", "ConfigMap", content));
+        }
+        if self.webhook_port.is_some() {
+            let ports = json!([{ "name": "webhooks", "port": 443, "targetPort": "webhooks" }]);
+            objects.push(own("v1", "Service", json!({ "spec": { "selector": self.labels(), "ports": ports } })));
+        }
+        objects.push(own("apps/v1", "Deployment", self.deployment()));
+        objects
+    }
+
+    /// By namespace, or for the cluster.
+    fn rights(&self) -> BTreeMap<Option<&str>, Vec<PolicyRule>> {
+        let mut rights = BTreeMap::from([(None, self.needs.cluster.clone())]);
+        for lane in self.scope.lanes() {
+            rights.entry(Some(lane).filter(|lane| !lane.is_empty())).or_default().extend(self.needs.covered.clone());
+        }
+        rights.entry(Some(&self.lease_namespace)).or_default().extend(self.needs.writes.then(Needs::leases));
+        rights
+    }
+
+    /// The names have the account's namespace in them, so that installations in other namespaces have their own.
+    fn grant(&self, namespace: Option<&str>, rules: &[PolicyRule]) -> [Value; 2] {
+        let name = format!("{}:{}", self.name, self.namespace);
+        let role = role(&name, namespace, rules);
+        let binding = json!({
+            "roleRef": { "apiGroup": RBAC, "kind": role["kind"], "name": name },
+            "subjects": [{ "kind": "ServiceAccount", "name": self.name, "namespace": self.namespace }],
+        });
+        let kind = if namespace.is_some() { "RoleBinding" } else { "ClusterRoleBinding" };
+        [role, object(&format!("{RBAC}/v1"), kind, &name, namespace, binding)]
+    }
+
+    fn labels(&self) -> Value {
+        json!({ "app.kubernetes.io/name": env!("CARGO_PKG_NAME"), "app.kubernetes.io/instance": self.name })
+    }
+
+    fn deployment(&self) -> Value {
+        let mut ports = vec![json!({ "name": "metrics", "containerPort": HEALTH_PORT })];
+        ports.extend(self.webhook_port.map(|port| json!({ "name": "webhooks", "containerPort": port })));
+        let (mut volumes, mut mounts) =
+            (vec![json!({ "name": "tmp", "emptyDir": {} })], vec![json!({ "name": "tmp", "mountPath": "/tmp" })]);
+        if !self.files.is_empty() {
+            volumes.push(json!({ "name": "files", "configMap": { "name": self.name } }));
+            mounts.push(json!({ "name": "files", "mountPath": FILES, "readOnly": true }));
+        }
+        // Only the Lease's holder listens for webhooks, so only it is ready, and a rolling update would never end.
+        let (ready, strategy) = match self.webhook_port {
+            Some(_) => (json!({ "tcpSocket": { "port": "webhooks" }, "periodSeconds": 2 }), "Recreate"),
+            None => (json!({ "httpGet": { "path": "/readyz", "port": "metrics" } }), "RollingUpdate"),
+        };
+        let container = json!({
+            "name": env!("CARGO_PKG_NAME"),
+            "image": self.image,
+            // The kubelet would expand `$(NAME)`.
+            "args": Vec::from_iter(self.arguments.iter().map(|argument| argument.replace('$', "$$"))),
+            "env": [{ "name": "HOME", "value": "/tmp" }],
+            "ports": ports,
+            "livenessProbe": { "httpGet": { "path": "/healthz", "port": "metrics" } },
+            "readinessProbe": ready,
+            "resources": { "requests": { "cpu": "20m", "memory": "64Mi" } },
+            "securityContext": {
+                "allowPrivilegeEscalation": false,
+                "readOnlyRootFilesystem": true,
+                "capabilities": { "drop": ["ALL"] },
+            },
+            "volumeMounts": mounts,
+        });
+        let pod = json!({
+            "serviceAccountName": self.name,
+            "securityContext": { "runAsNonRoot": true, "seccompProfile": { "type": "RuntimeDefault" } },
+            "containers": [container],
+            "volumes": volumes,
+        });
+        json!({ "spec": {
+            "replicas": 1,
+            "strategy": { "type": strategy },
+            "selector": { "matchLabels": self.labels() },
+            "template": { "metadata": { "labels": self.labels() }, "spec": pod },
+        } })
+    }
+}

@@ -1,0 +1,193 @@
+//! Installs an app's CRDs without harming those of others or the objects that are stored.
+
+use std::fmt;
+use std::time::Duration;
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use serde_json::{Value, json};
+
+use super::manifest::APP_ANNOTATION;
+use super::{Error, ManifestData, ManifestKind};
+use crate::cluster::{self, Cluster, Key, ResourceType, Write, Writer};
+
+/// How long a new CRD may take to be served.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+fn resource() -> ResourceType {
+    ResourceType::of::<CustomResourceDefinition>()
+}
+
+async fn live(cluster: &Cluster, name: &str) -> Result<Option<Value>, Error> {
+    cluster.get(&resource(), &Key::new("", name)).await.map_err(Error::during(format!("read the CRD {name}")))
+}
+
+fn is_ours(crd: &Value, manifest: &ManifestData) -> bool {
+    crd["metadata"]["annotations"][APP_ANNOTATION] == manifest.app_name.as_str()
+}
+
+fn has_webhook(crd: &Value) -> bool {
+    crd["spec"]["conversion"]["strategy"] == "Webhook"
+}
+
+fn versions(crd: &Value) -> impl Iterator<Item = &Value> {
+    crd["spec"]["versions"].as_array().into_iter().flatten()
+}
+
+fn storage_version(crd: &Value) -> &str {
+    versions(crd).find(|version| version["storage"] == true).and_then(|one| one["name"].as_str()).unwrap_or_default()
+}
+
+/// Without conversion, an object written in another version would lose its fields on the way to the store.
+fn serve_only(crd: &mut Value, stored: &str) {
+    for version in crd["spec"]["versions"].as_array_mut().into_iter().flatten() {
+        let is_stored = version["name"] == stored;
+        (version["served"], version["storage"]) = (is_stored.into(), is_stored.into());
+    }
+}
+
+/// What is to be done about one CRD.
+pub(crate) struct Step {
+    name: String,
+    action: Action,
+    /// The kind in a version that will be served afterwards.
+    pub(super) stored: ResourceType,
+}
+
+enum Action {
+    /// `narrowed` says that only the stored version is served, for want of conversion.
+    Apply {
+        write: Write,
+        new: bool,
+        narrowed: bool,
+    },
+    Foreign,
+    /// It has a conversion webhook, and we have none to put in its place.
+    Converting,
+}
+
+impl Step {
+    pub(super) async fn plan(
+        cluster: &Cluster,
+        manifest: &ManifestData,
+        kind: &ManifestKind,
+        converter: Option<Value>,
+    ) -> Result<Self, Error> {
+        let (name, narrowed) = (manifest.crd_name(kind), kind.converts() && converter.is_none());
+        let (live, mut crd) = (live(cluster, &name).await?, manifest.crd(kind, converter));
+        let action = match &live {
+            Some(live) if !is_ours(live, manifest) => Action::Foreign,
+            Some(live) if narrowed && has_webhook(live) => Action::Converting,
+            _ => {
+                if narrowed {
+                    let stored = live.as_ref().map(storage_version).filter(|name| kind.version(name).is_some());
+                    serve_only(&mut crd, stored.unwrap_or(&kind.storage_version));
+                }
+                let write = match &live {
+                    // Unforced, it conflicts with a CRD that someone else has made meanwhile.
+                    None => Write::apply(&resource(), crd.clone()),
+                    Some(live) => {
+                        crd["metadata"]["uid"] = live["metadata"]["uid"].clone();
+                        Write::apply(&resource(), crd.clone()).force()
+                    }
+                };
+                Action::Apply { write, new: live.is_none(), narrowed }
+            }
+        };
+        let outcome = live.as_ref().filter(|_| !matches!(action, Action::Apply { .. })).unwrap_or(&crd);
+        let served = versions(outcome).filter(|one| one["served"] == true).max_by_key(|one| one["storage"] == true);
+        let stored = manifest.resource_of(kind, served.and_then(|one| one["name"].as_str()).unwrap_or_default());
+        Ok(Self { name, action, stored })
+    }
+
+    pub(crate) fn writes(&self) -> bool {
+        matches!(self.action, Action::Apply { .. })
+    }
+
+    pub(super) async fn rehearse(&self, writer: &Writer) -> Result<(), Error> {
+        let Action::Apply { write, .. } = &self.action else { return Ok(()) };
+        writer.dry_run(write).await.map(drop).map_err(Error::during(format!("install the CRD {}", self.name)))
+    }
+
+    /// Returns once the kind is served.
+    pub(super) async fn take(&self, writer: &Writer) -> Result<(), Error> {
+        let Action::Apply { write, .. } = &self.action else { return Ok(()) };
+        let installing = async {
+            writer.send(write).await?;
+            let (api_version, kind) = (self.stored.api_version(), self.stored.kind());
+            while !self.stored.version().is_empty()
+                && writer.cluster().rediscover().await?.of_object(&api_version, kind.name()).is_none()
+            {
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+            Ok(())
+        };
+        let late = Err(cluster::Error::NotServed(self.stored.kind().to_string()));
+        let outcome = tokio::time::timeout(PATIENCE, installing).await.unwrap_or(late);
+        outcome.map_err(Error::during(format!("install the CRD {}", self.name)))
+    }
+}
+
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (name, stored) = (&self.name, self.stored.version());
+        match self.action {
+            Action::Foreign => write!(f, "leaves the CRD {name} as it is, because this app did not create it"),
+            Action::Converting => write!(f, "leaves the CRD {name} and its conversion webhook as they are"),
+            Action::Apply { new, narrowed, .. } => {
+                write!(f, "{} the CRD {name}", if new { "creates" } else { "updates" })?;
+                if narrowed { write!(f, ", serving only {stored} while nothing converts") } else { Ok(()) }
+            }
+        }
+    }
+}
+
+/// A CRD of ours whose conversion webhook has outlived its server.
+pub(crate) struct Stranded(Value);
+
+impl Stranded {
+    /// Those that call `converter`, or at least trust its certificate, and so were set up by that server.
+    pub(super) async fn find(
+        cluster: &Cluster,
+        manifest: &ManifestData,
+        converter: &Value,
+    ) -> Result<Vec<Self>, Error> {
+        let mut found = Vec::new();
+        for kind in manifest.kinds.iter().filter(|kind| kind.converts()) {
+            let calls_it =
+                |crd: &Value| crd["spec"]["conversion"]["webhook"]["clientConfig"]["caBundle"] == converter["caBundle"];
+            let live = live(cluster, &manifest.crd_name(kind)).await?;
+            found.extend(live.filter(|crd| is_ours(crd, manifest) && calls_it(crd)).map(Self));
+        }
+        Ok(found)
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        self.0["metadata"]["name"].as_str().unwrap_or_default()
+    }
+
+    pub(crate) fn stored(&self) -> &str {
+        storage_version(&self.0)
+    }
+
+    /// The versions that need conversion.
+    pub(crate) fn others(&self) -> Vec<&str> {
+        let names = versions(&self.0).filter_map(|version| version["name"].as_str());
+        names.filter(|name| *name != self.stored()).collect()
+    }
+
+    /// Whether objects may lie in the store in another version, and would be misread without conversion.
+    pub(crate) fn is_mixed(&self) -> bool {
+        self.0["status"]["storedVersions"].as_array().is_some_and(|stored| stored.len() > 1)
+    }
+
+    pub(crate) async fn switch_off(&self, writer: &Writer) -> Result<(), Error> {
+        let mut crd = self.0.clone();
+        serve_only(&mut crd, self.stored());
+        let patch = json!({
+            "metadata": { "resourceVersion": crd["metadata"]["resourceVersion"] },
+            "spec": { "versions": crd["spec"]["versions"], "conversion": { "strategy": "None", "webhook": null } },
+        });
+        let write = Write::merge_patch(&resource(), &Key::of(&crd), patch).changing(self.0.clone());
+        writer.send(&write).await.map(drop).map_err(Error::during(format!("switch off conversion of {}", self.name())))
+    }
+}

@@ -1,0 +1,74 @@
+//! Why an app cannot be loaded or run.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use crate::cluster;
+use crate::runner::BoxError;
+
+/// A failed step in loading or running an app.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A manifest or a certificate cannot be used.
+    #[error("{}: {cause}", path.display())]
+    File {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        cause: String,
+    },
+    /// The text is no valid manifest, for these reasons.
+    #[error("the manifest is not valid: {}", .0.join("; "))]
+    Manifest(Vec<String>),
+    /// The cluster has no AppManifest of this name.
+    #[error("the cluster has no AppManifest {0}")]
+    NoManifest(String),
+    /// The provider made no app.
+    #[error(transparent)]
+    Provider(BoxError),
+    /// The app and its manifest differ in these ways.
+    #[error("the app and its manifest disagree: {}", .0.join("; "))]
+    Disagreement(Vec<String>),
+    /// Another app of the same server manages this kind.
+    #[error("the app {app} already serves {kind} here")]
+    Taken {
+        /// The other app.
+        app: String,
+        /// The kind.
+        kind: String,
+    },
+    /// The text cannot be a webhook's address.
+    #[error("{0}")]
+    Address(String),
+    /// The server cannot listen.
+    #[error("cannot listen on {address}: {cause}")]
+    Listen {
+        /// Where it tried.
+        address: SocketAddr,
+        /// Why not.
+        cause: std::io::Error,
+    },
+    /// No certificate could be generated, or TLS could not be set up.
+    #[error("cannot set up TLS: {0}")]
+    Tls(String),
+    /// A request to the cluster failed.
+    #[error("cannot {step}: {cause}")]
+    Cluster {
+        /// What was being done.
+        step: String,
+        /// The failure.
+        cause: cluster::Error,
+    },
+}
+
+impl Error {
+    pub(super) fn during(step: impl ToString) -> impl FnOnce(cluster::Error) -> Self {
+        let step = step.to_string();
+        move |cause| Self::Cluster { step, cause }
+    }
+
+    pub(crate) fn file(path: impl Into<PathBuf>, cause: impl ToString) -> Self {
+        Self::File { path: path.into(), cause: cause.to_string() }
+    }
+}

@@ -1,0 +1,69 @@
+//! Finds out whether the API server reaches this process, before anything depends on it.
+//!
+//! A webhook is registered that matches only objects with a random label, and one such object is created in a dry run.
+//! The webhook mutates, because that phase comes before the schema is checked. Its refusal quotes the label.
+
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+
+use super::Error;
+use super::server::Endpoint;
+use super::webhooks::{Phase, Webhooks, withdraw};
+use crate::cluster::{ResourceType, Write, Writer};
+
+const LABEL: &str = "kubeapps-tui/probe";
+/// How long the API server may take to notice a new webhook.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+pub(super) fn name(webhooks: &str) -> String {
+    format!("{webhooks}--probe")
+}
+
+/// What the server answers to a probe. It names the process, so that another at the same address does not pass for it.
+pub(super) fn reply(token: &str) -> String {
+    format!("reached {token}")
+}
+
+/// The inner error says why the server is not reached.
+pub(super) async fn reaches(
+    writer: &Writer,
+    webhooks: &Webhooks<'_>,
+    endpoint: &Endpoint,
+    kind: &ResourceType,
+) -> Result<Result<(), String>, Error> {
+    let (name, label) = (name(&webhooks.name()), json!({ LABEL: endpoint.token }));
+    let rule = json!({
+        "apiGroups": [kind.kind().group()],
+        "apiVersions": [kind.version()],
+        "resources": [kind.kind().plural()],
+        "operations": ["CREATE"],
+    });
+    let mut configuration = webhooks.configuration(Phase::Mutating, &name, vec![rule], endpoint.client_config("probe"));
+    configuration["webhooks"][0]["objectSelector"] = json!({ "matchLabels": label });
+    let register = Write::apply(&Phase::Mutating.resource(), configuration).force();
+    writer.send(&register).await.map_err(Error::during(format!("register the webhook {name}")))?;
+
+    let covered = webhooks.scope.lanes().into_iter().find(|namespace| !namespace.is_empty());
+    let namespace = kind.kind().is_namespaced().then_some(covered.unwrap_or("default"));
+    let object = json!({
+        "apiVersion": kind.api_version(),
+        "kind": kind.kind().name(),
+        "metadata": { "name": "kubeapps-tui-probe", "namespace": namespace, "labels": label },
+    });
+    let (create, started) = (Write::create(kind, object), Instant::now());
+    let verdict = loop {
+        let failure = writer.dry_run(&create).await.err();
+        let said = failure.as_ref().map(ToString::to_string).unwrap_or_default();
+        if said.contains(&reply(&endpoint.token)) {
+            break Ok(());
+        } else if said.contains("failed calling webhook") || started.elapsed() > PATIENCE {
+            // A complaint about the empty object itself shows that the webhook was passed over.
+            let telling = failure.is_some_and(|failure| failure.code() != Some(422));
+            break Err(if telling { said } else { "no call arrived".into() });
+        }
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    };
+    withdraw(writer, Phase::Mutating, &name).await?;
+    Ok(verdict)
+}

@@ -1,0 +1,49 @@
+//! An app as the server calls it.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::FutureExt;
+
+use crate::cluster::{Cluster, ResourceType, Scope};
+use crate::operator::agreement::Loaded;
+use crate::operator::{AppError, Route};
+use crate::runner::{Context, describe, panicked, supervised};
+
+/// Less than the ten seconds that the API server waits, so that the user hears why.
+const CALL_TIME: Duration = Duration::from_secs(8);
+
+pub(in crate::operator) struct Mounted {
+    pub(in crate::operator) loaded: Arc<Loaded>,
+    pub(in crate::operator) cluster: Cluster,
+    pub(in crate::operator) scope: Scope,
+    pub(in crate::operator) context: Context,
+}
+
+impl Mounted {
+    /// Bounds a call's time, turns its panic into an error, and counts it.
+    pub(super) async fn call<T>(&self, call: impl Future<Output = Result<T, AppError>>) -> Result<T, AppError> {
+        let started = Instant::now();
+        let outcome = match tokio::time::timeout(CALL_TIME, supervised(AssertUnwindSafe(call).catch_unwind())).await {
+            Ok(Ok(outcome)) => outcome,
+            Ok(Err(panic)) => Err(AppError::Failed(panicked(&*panic))),
+            Err(_) => Err(AppError::Failed(format!("no answer within {} s", CALL_TIME.as_secs()).into())),
+        };
+        self.context.worked(1);
+        self.context.observe(started.elapsed());
+        if let Err(AppError::Failed(error)) = &outcome {
+            self.context.error(describe(&**error));
+        }
+        outcome
+    }
+
+    pub(super) fn routes(&self, kind: &str) -> Vec<(ResourceType, Route)> {
+        let manifest = &self.loaded.manifest;
+        let served = manifest.versions().filter(|(known, version)| known.name == kind && version.served);
+        Vec::from_iter(served.flat_map(|(known, version)| {
+            let routes = self.loaded.managed(kind, &version.name).into_iter().flat_map(|managed| &managed.routes);
+            routes.map(|route| (manifest.resource_of(known, &version.name), route.clone()))
+        }))
+    }
+}

@@ -1,0 +1,133 @@
+//! AdmissionReview and ConversionReview.
+
+use std::sync::Arc;
+
+use base64::Engine;
+use k8s_openapi::api::authentication::v1::UserInfo;
+use kube::core::GroupVersionKind;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::Mounted;
+use super::listener::State;
+use crate::cluster::{Key, ResourceType};
+use crate::operator::{AdmissionRequest, AppError, ConversionRequest, ManagedKind, Operation, probe};
+
+#[derive(Deserialize)]
+struct Review<R> {
+    request: R,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Admission {
+    uid: String,
+    kind: GroupVersionKind,
+    operation: Operation,
+    namespace: Option<String>,
+    name: Option<String>,
+    user_info: Option<UserInfo>,
+    dry_run: Option<bool>,
+    #[serde(default)]
+    object: Value,
+    #[serde(default)]
+    old_object: Value,
+}
+
+#[derive(Deserialize)]
+struct Conversion {
+    uid: String,
+    #[serde(rename = "desiredAPIVersion")]
+    desired: String,
+    objects: Vec<serde_json::Map<String, Value>>,
+}
+
+/// The app that has a capability for a version of a kind.
+fn capable(
+    state: &State,
+    [group, version, kind]: [&str; 3],
+    can: fn(&ManagedKind) -> bool,
+) -> Result<(Arc<Mounted>, ResourceType), AppError> {
+    let unknown = || AppError::Refused(format!("no app here manages {kind} in {group}/{version}"));
+    let app = state.find(group, |known| known.name == kind).ok_or_else(unknown)?;
+    let resource = app.loaded.manifest.resource(kind, version).ok_or_else(unknown)?;
+    if app.loaded.managed(kind, version).is_some_and(can) { Ok((app, resource)) } else { Err(AppError::NotImplemented) }
+}
+
+pub(super) async fn admission(state: &State, path: &str, body: &[u8]) -> serde_json::Result<Value> {
+    let mut request = serde_json::from_slice::<Review<Admission>>(body)?.request;
+    let uid = std::mem::take(&mut request.uid);
+    let outcome = match path {
+        "/probe" => Err(AppError::Refused(probe::reply(&state.token))),
+        _ => admit(state, path == "/mutate", request).await,
+    };
+    let mut response = outcome.unwrap_or_else(|error| {
+        let code = if matches!(error, AppError::Refused(_)) { 403 } else { 500 };
+        json!({ "allowed": false, "status": { "code": code, "message": error.to_string() } })
+    });
+    response["uid"] = uid.into();
+    Ok(json!({ "apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response }))
+}
+
+async fn admit(state: &State, mutating: bool, asked: Admission) -> Result<Value, AppError> {
+    let GroupVersionKind { group, version, kind } = &asked.kind;
+    let can: fn(&ManagedKind) -> bool = if mutating { |kind| kind.mutates } else { |kind| kind.validates };
+    let (mounted, resource) = capable(state, [group, version, kind], can)?;
+    let request = AdmissionRequest {
+        resource,
+        key: Key::new(&asked.namespace.unwrap_or_default(), &asked.name.unwrap_or_default()),
+        operation: asked.operation,
+        object: asked.object,
+        old_object: asked.old_object,
+        user: asked.user_info.unwrap_or_default(),
+        dry_run: asked.dry_run.unwrap_or(false),
+    };
+    let app = &mounted.loaded.app;
+    if !mutating {
+        let warnings = mounted.call(async { app.validate(&request).await }).await?;
+        return Ok(json!({ "allowed": true, "warnings": warnings }));
+    }
+    let patch = json_patch::diff(&request.object, &mounted.call(async { app.mutate(&request).await }).await?);
+    // A deletion has no object to patch.
+    if patch.is_empty() || request.object.is_null() {
+        return Ok(json!({ "allowed": true }));
+    }
+    let patch = base64::prelude::BASE64_STANDARD.encode(json!(patch).to_string());
+    Ok(json!({ "allowed": true, "patchType": "JSONPatch", "patch": patch }))
+}
+
+pub(super) async fn conversion(state: &State, body: &[u8]) -> serde_json::Result<Value> {
+    let Conversion { uid, desired, objects } = serde_json::from_slice::<Review<Conversion>>(body)?.request;
+    let mut review = json!({ "apiVersion": "apiextensions.k8s.io/v1", "kind": "ConversionReview" });
+    let mut converted = Vec::with_capacity(objects.len());
+    for object in objects.into_iter().map(Value::Object) {
+        let key = Key::of(&object);
+        match convert(state, object, &desired).await {
+            Ok(object) => converted.push(object),
+            Err(error) => {
+                let message = format!("cannot convert {key} to {desired}: {error}");
+                review["response"] = json!({ "uid": uid, "result": { "status": "Failure", "message": message } });
+                return Ok(review);
+            }
+        }
+    }
+    review["response"] = json!({ "uid": uid, "result": { "status": "Success" } });
+    review["response"]["convertedObjects"] = converted.into();
+    Ok(review)
+}
+
+async fn convert(state: &State, object: Value, desired: &str) -> Result<Value, AppError> {
+    let [present, kind] = ["apiVersion", "kind"].map(|field| object[field].as_str().unwrap_or_default());
+    if present == desired {
+        return Ok(object);
+    }
+    let [source, target] = [present, desired].map(|api_version| {
+        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        capable(state, [group, version, kind], |kind| kind.converts)
+    });
+    let ((mounted, source), (_, target)) = (source?, target?);
+    let request = ConversionRequest::new(source, target, object);
+    let mut object = mounted.call(async { mounted.loaded.app.convert(request).await }).await?;
+    object.as_object_mut().ok_or("the app returned no object")?.insert("apiVersion".into(), desired.into());
+    Ok(object)
+}

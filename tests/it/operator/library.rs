@@ -1,0 +1,205 @@
+//! The operator and its server, with an app written for the purpose.
+
+use std::sync::Arc;
+
+use base64::Engine;
+use kubeapps_tui::cluster::{Contexts, Options};
+use kubeapps_tui::operator::*;
+use kubeapps_tui::runner::{BoxError, CancellationToken, Context, DynamicRunner, Runnable, State};
+use serde_json::{Value, json};
+
+use super::rig::{call, cluster, token};
+use crate::support::{Home, until};
+
+#[derive(Clone)]
+struct Things(ManifestData, Vec<ManagedKind>);
+
+impl Things {
+    fn new(name: &str) -> Self {
+        let admission = json!({ "validation": { "operations": ["CREATE"] }, "mutation": { "operations": ["*"] } });
+        let versions =
+            json!([{ "name": "v1", "admission": admission, "routes": { "/later": { "get": {} } } }, { "name": "v2" }]);
+        let kinds = json!([{ "kind": "Thing", "scope": "Cluster", "conversion": true, "versions": versions }]);
+        let spec = json!({ "appName": name, "group": format!("{name}.example.com"), "kinds": kinds });
+        let v1 = ManagedKind::new("Thing", "v1").validates().mutates().converts().route(Method::POST, "/echo/back");
+        let manifest = ManifestData::from_object(&json!({ "apiVersion": "apps.grafana.com/v1", "spec": spec }));
+        Self(manifest.unwrap(), vec![v1, ManagedKind::new("Thing", "v2").converts()])
+    }
+
+    async fn start(self, server: &Server) -> DynamicRunner {
+        let runner = DynamicRunner::new().with_error_handler(|_, _| false);
+        let connected =
+            Contexts::load(Some(cluster().kubeconfig())).unwrap().connect(Options::default(), &runner).await.unwrap();
+        let operator = Operator::new(Arc::new(self), connected.writer("things")).with_server(server.clone());
+        runner.add("app", Arc::new(operator)).unwrap();
+        let running = runner.clone();
+        tokio::spawn(async move { running.run(Context::new(CancellationToken::new())).await });
+        runner
+    }
+}
+
+impl Provider for Things {
+    fn manifest(&self) -> Manifest {
+        Manifest::Embedded(self.0.clone())
+    }
+
+    fn new_app(&self, _: Config) -> Result<Arc<dyn App>, BoxError> {
+        Ok(Arc::new(self.clone()))
+    }
+}
+
+impl App for Things {
+    fn managed_kinds(&self) -> Vec<ManagedKind> {
+        self.1.clone()
+    }
+
+    fn validate<'a>(&'a self, request: &'a AdmissionRequest) -> Answer<'a, Vec<String>> {
+        assert!(request.key.name() != "panics", "boom");
+        Box::pin(async move {
+            if request.key.name() == "bad" { Err("it is bad".into()) } else { Ok(vec!["careful".into()]) }
+        })
+    }
+
+    fn mutate<'a>(&'a self, request: &'a AdmissionRequest) -> Answer<'a, Value> {
+        let mut object = request.object.clone();
+        object["size"] = 2.into();
+        Box::pin(async move { Ok(object) })
+    }
+
+    fn convert(&self, request: ConversionRequest) -> Answer<'_, Value> {
+        Box::pin(
+            async move { if request.object["stuck"] == true { Err("it is stuck".into()) } else { Ok(request.object) } },
+        )
+    }
+
+    fn call_route(&self, request: RouteRequest) -> Answer<'_, RouteResponse> {
+        let sees_token = request.headers.contains_key("authorization");
+        let body = json!([request.user.username, request.query, request.body.len(), sees_token]);
+        Box::pin(async move { Ok(RouteResponse::json(&body)) })
+    }
+}
+
+fn wait_for(runner: &DynamicRunner, detail: &str) {
+    until(detail, || {
+        let status = runner.status("app").unwrap();
+        assert_ne!(status.state, State::Failed, "{status:?}");
+        status.detail.is_some_and(|now| now.contains(detail))
+    });
+}
+
+async fn stop(runner: DynamicRunner) {
+    runner.stop("app");
+    runner.ended("app").await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_app_that_differs_from_its_manifest_either_way_does_not_start() {
+    let managed = vec![ManagedKind::new("Thing", "v2").converts().mutates(), ManagedKind::new("Thing", "v3")];
+    let runner = Things(Things::new("differs").0, managed).start(&Server::default()).await;
+    let error = until("it fails", || runner.status("app").unwrap().last_error);
+    for difference in ["the app manages Thing v3", "the manifest has Thing v1", "the app has mutation for Thing v2"] {
+        assert!(error.contains(difference), "{error}");
+    }
+    assert!(cluster().get(&["crd", "things.differs.example.com"]).is_null());
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn reviews_are_answered_by_the_protocol_whatever_the_app_does() {
+    let server = Server::default();
+    let runner = Things::new("reviews").start(&server).await;
+    wait_for(&runner, "without webhooks: it was given no URL or Service");
+    let admit = async |path, version: &str, name: &str| {
+        let kind = json!({ "group": "reviews.example.com", "version": version, "kind": "Thing" });
+        let review = json!({ "request": { "uid": "7", "kind": kind, "operation": "CREATE", "name": name, "object": { "size": 1 } } });
+        let (status, answer) = call(&server, Method::POST, path, None, review).await;
+        assert_eq!((status, &answer["response"]["uid"]), (200, &json!("7")));
+        answer["response"].clone()
+    };
+    assert_eq!(admit("/validate", "v1", "good").await, json!({ "uid": "7", "allowed": true, "warnings": ["careful"] }));
+    for (version, name, message) in
+        [("v1", "bad", "it is bad"), ("v1", "panics", "panicked: boom"), ("v2", "a", "not implemented")]
+    {
+        let response = admit("/validate", version, name).await;
+        assert_eq!((&response["allowed"], &response["status"]["message"]), (&json!(false), &json!(message)));
+    }
+    let patch = base64::prelude::BASE64_STANDARD.decode(admit("/mutate", "v1", "a").await["patch"].as_str().unwrap());
+    assert_eq!(
+        serde_json::from_slice::<Value>(&patch.unwrap()).unwrap(),
+        json!([{ "op": "replace", "path": "/size", "value": 2 }])
+    );
+
+    let thing = |name: &str, stuck| json!({ "apiVersion": "reviews.example.com/v1", "kind": "Thing", "metadata": { "name": name }, "stuck": stuck });
+    let objects = [thing("a", false), thing("b", true), thing("c", true)];
+    let review =
+        json!({ "request": { "uid": "8", "desiredAPIVersion": "reviews.example.com/v2", "objects": objects } });
+    let failure = json!({ "status": "Failure", "message": "cannot convert b to reviews.example.com/v2: it is stuck" });
+    assert_eq!(
+        call(&server, Method::POST, "/convert", None, review).await.1["response"],
+        json!({ "uid": "8", "result": failure })
+    );
+
+    for path in ["/validate", "/mutate", "/convert"] {
+        assert_eq!(call(&server, Method::GET, path, None, "").await.0, 405);
+        assert_eq!(call(&server, Method::POST, path, None, "{}").await.0, 400);
+    }
+    stop(runner).await;
+    assert_eq!(server.local_address(), None);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_route_needs_a_known_caller_a_match_and_the_right_for_its_method() {
+    let server = Server::default();
+    let runner = Things::new("routes").start(&server).await;
+    wait_for(&runner, "serves routes");
+    let (allowed, reader) = (cluster().user("allowed"), cluster().user("reader"));
+    cluster().grant(&allowed, None, &["create"], &["things/echo.routes.example.com"]);
+    cluster().grant(&reader, None, &["get"], &["things/echo.routes.example.com", "things.routes.example.com"]);
+    let (good, other) = (token(&allowed), token(&reader));
+    let path = |rest: &str| format!("/apis/routes.example.com/{rest}");
+
+    let answer = call(&server, Method::POST, &path("v1/things/a/echo/back?q=a%20b"), Some(&good), "four").await;
+    assert_eq!(answer, (200, json!([allowed.name(), [["q", "a b"]], 4, false])));
+    for (method, rest, token, status, message) in [
+        (Method::POST, "v1/things/a/echo/back", None, 401, "needs a bearer token"),
+        (Method::POST, "v1/things/a/echo/back", Some("wrong"), 401, "does not accept this token"),
+        (Method::POST, "v1/things/a/echo/back", Some(&*other), 403, "may not create things/echo"),
+        (Method::GET, "v1/things/a/echo/back", Some(&*good), 404, "custom route not found"),
+        (Method::POST, "v2/things/a/echo/back", Some(&*good), 404, "custom route not found"),
+        (Method::POST, "v1/namespaces/n/things/a/echo/back", Some(&*good), 404, "custom route not found"),
+        (Method::GET, "v1/things/a/later", Some(&*good), 501, "not implemented"),
+    ] {
+        let (found, body) = call(&server, method, &path(rest), token, "").await;
+        assert!(found == status && body["message"].as_str().unwrap().contains(message), "{rest}: {found} {body}");
+    }
+    let too_large = "x".repeat((1 << 20) + 1);
+    assert_eq!(call(&server, Method::POST, &path("v1/things/a/echo/back"), Some(&good), too_large).await.0, 413);
+    stop(runner).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_given_certificate_is_followed_through_a_renewal() {
+    let home = Home::new();
+    let renew = || {
+        let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+        home.write("certs/tls.key", made.signing_key.serialize_pem());
+        home.write("certs/tls.crt", made.cert.pem());
+        base64::prelude::BASE64_STANDARD.encode(made.cert.pem())
+    };
+    let mut bundle = renew();
+    let runner = Things::new("renewed")
+        .start(&Server::at(Address::loopback()).with_certificates(home.path().join("certs")))
+        .await;
+    wait_for(&runner, "with its webhooks");
+    for _ in 0..2 {
+        let trusts = |object: &[&str]| cluster().get(object).to_string().contains(&bundle);
+        until("it is trusted", || {
+            trusts(&["validatingwebhookconfiguration", "kubeapps-tui.renewed"])
+                && trusts(&["crd", "things.renewed.example.com"])
+        });
+        let bad = "{apiVersion: renewed.example.com/v1, kind: Thing, metadata: {name: bad}}";
+        let args = ["create", "--validate=false", "--dry-run=server", "-f", "-"];
+        until("it is served", || cluster().try_kubectl(&args, &format!("---\n{bad}")).stderr.contains("it is bad"));
+        bundle = renew();
+    }
+    stop(runner).await;
+}
