@@ -27,7 +27,7 @@ pub(super) fn make(order: Order) -> Result<Arc<dyn Writing>, BoxError> {
     if location == Location::Sample && !order.surroundings.sandbox {
         return Err("the sample is the sandbox's; for a file of that name, write operator:./sample".into());
     }
-    let provider = location.provider(&[])?;
+    let provider = location.provider(&order.flags.policy.policies)?;
     let app = match provider.manifest() {
         Manifest::Embedded(manifest) => manifest.app_name,
         Manifest::File(path) => ManifestData::read(&path)?.app_name,

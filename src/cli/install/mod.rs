@@ -8,7 +8,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use color_eyre::Result;
-use color_eyre::eyre::{WrapErr, bail, eyre};
+use color_eyre::eyre::{bail, eyre};
 use serde_json::Value;
 
 pub(super) use needs::Needs;
@@ -22,6 +22,7 @@ use crate::catalog::operator::stock::{Settings, sibling};
 use crate::cluster::{Key, Scope};
 use crate::manifest;
 use crate::operator::{APP_MANIFEST, Address, Manifest, ManifestData, rule};
+use crate::policy::live::Listing;
 use crate::settings::Folders;
 
 #[derive(clap::Args)]
@@ -37,6 +38,9 @@ pub(super) struct Args {
     /// The image, as built from the project's Containerfile
     #[arg(long, default_value = concat!("localhost/kubeapps-tui:", env!("CARGO_PKG_VERSION")))]
     image: String,
+    /// A file or folder with policies to take along (repeatable)
+    #[arg(long, value_name = "PATH")]
+    policies: Vec<std::path::PathBuf>,
     /// Leave out the CRDs, as for a cluster that has them from elsewhere
     #[arg(long)]
     no_crds: bool,
@@ -91,6 +95,12 @@ pub(super) fn run(args: Args, before: Connection) -> Result<ExitCode> {
         covered => format!("--namespace={}", covered.lanes().join(",")),
     });
     installation.arguments.extend(installation.webhook_port.map(|_| format!("--webhook-service={service}")));
+    for (index, path) in Listing::of(&args.policies).files().enumerate() {
+        // No app has a name with an underscore.
+        let key = format!("policies_{index}.yaml");
+        installation.arguments.push(format!("--policies={FILES}/{key}"));
+        installation.pack(key, path)?;
+    }
     installation.arguments.extend(args.further);
     if args.no_crds {
         installation.needs.crds.clear();
@@ -135,7 +145,7 @@ fn add_app(
     let mounted = format!("{}.yaml", manifest.app_name);
     for (key, path) in [(sibling(Path::new(&mounted)).display().to_string(), sibling(&file)), (mounted.clone(), file)] {
         if path.exists() {
-            to.files.insert(key, std::fs::read(&path).wrap_err_with(|| format!("cannot read {}", path.display()))?);
+            to.pack(key, &path)?;
         }
     }
     to.arguments.push(format!("operator:{FILES}/{mounted}"));

@@ -7,8 +7,10 @@ use serde_json::Value;
 
 use crate::catalog::operator::scrape_rights;
 use crate::cluster::Scope;
+use crate::delivery::{self, Engine};
 use crate::operator::{ManifestData, rule};
-use crate::{admission, ingress};
+use crate::policy::live::rights as policy;
+use crate::{admission, ingress, manifest};
 
 #[derive(Default)]
 pub(in crate::cli) struct Needs {
@@ -58,9 +60,20 @@ impl Needs {
                 ]
                 .map(|(group, resources)| rule(group, resources, &["list", "watch"])),
             ),
-            //MORE
+            "policy-scan" => across(policy::scan(secrets)),
+            "report-reader" => across(policy::reader()),
+            "policy-generate" => across(policy::generate(secrets)),
+            "policy-reports" => {
+                across(policy::reports(secrets)).with_crds(include_str!("../../../assets/crds/reports.yaml"))?
+            }
+            "applications" => Self::split(delivery::rights(Engine::named(argument)))
+                .with_crds(include_str!("../../../assets/crds/kurator.yaml"))?,
             _ => bail!("{name} is of use only in a console"),
         })
+    }
+
+    fn with_crds(self, text: &str) -> Result<Self> {
+        Ok(Self { crds: manifest::read(text.as_bytes())?.into_iter().map(|document| document.value).collect(), ..self })
     }
 
     /// Some kinds have no namespace, and some are looked for outside the covered ones.

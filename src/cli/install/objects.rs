@@ -1,7 +1,10 @@
 //! The objects of one installation.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
+use color_eyre::Result;
+use color_eyre::eyre::{WrapErr, ensure};
 use k8s_openapi::ByteString;
 use k8s_openapi::api::rbac::v1::PolicyRule;
 use serde_json::{Value, json};
@@ -43,6 +46,13 @@ fn object(api_version: &str, kind: &str, name: &str, namespace: Option<&str>, mu
 }
 
 impl Installation {
+    /// Puts a file into the ConfigMap.
+    pub(super) fn pack(&mut self, key: String, path: &Path) -> Result<()> {
+        self.files.insert(key, std::fs::read(path).wrap_err_with(|| format!("cannot read {}", path.display()))?);
+        ensure!(self.files.values().map(Vec::len).sum::<usize>() <= 1 << 20, "the files exceed a ConfigMap's 1 MiB");
+        Ok(())
+    }
+
     pub(super) fn objects(&self) -> Vec<Value> {
         let own = |api_version, kind, rest| object(api_version, kind, &self.name, Some(&self.namespace), rest);
         let mut objects = self.needs.crds.clone();

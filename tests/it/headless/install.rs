@@ -1,6 +1,6 @@
 //! What `install` prints, applied, and run with its own account's token.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
@@ -31,15 +31,7 @@ fn install(server: &TestCluster, home: &Home, namespace: &str, args: &[&str]) ->
 fn the_printed_role_suffices_for_an_app_and_reaches_no_other_crd_or_webhook() {
     let board = Board::new();
     let (kubeconfig, arguments) = install(cluster(), &board.home, &board.name, &["operator:app.yaml"]);
-
-    // There is no kubelet, so the test mounts the files and leads the ports to loopback.
-    for (name, text) in cluster().get(&["configmap", "kubeapps-tui", "-n", &board.name])["data"].as_object().unwrap() {
-        board.home.write(&format!("mounted/{name}"), text.as_str().unwrap());
-    }
-    let service = format!("--webhook-service={}/kubeapps-tui", board.name);
-    let here = |argument: &String| argument.replace("/etc/kubeapps-tui", "mounted").replace(&service, LOOPBACK);
-    let arguments = Vec::from_iter(arguments.iter().filter(|argument| !argument.starts_with("metrics:")).map(here));
-    let mut running = Running::start(&board.home, &kubeconfig, &Vec::from_iter(arguments.iter().map(String::as_str)));
+    let mut running = start(cluster(), &board.home, &board.name, &kubeconfig, &arguments);
     running.wait_for("with its webhooks");
     board.wait_until_enforced();
 
@@ -58,4 +50,61 @@ fn the_printed_role_suffices_for_an_app_and_reaches_no_other_crd_or_webhook() {
     ] {
         assert_eq!(kubectl(&kubeconfig, &["auth", "can-i", verb, what], "").stdout.trim(), "no", "{verb} {what}");
     }
+}
+
+#[test]
+fn the_printed_roles_suffice_for_the_other_runnables() {
+    let (server, home) = (TestCluster::with_crds(), Home::new());
+    let namespace = server.namespace("installed");
+    server.apply_in(
+        &namespace,
+        "
+apiVersion: apps.kurator.dev/v1alpha1
+kind: Application
+metadata: {name: shop}
+spec:
+  source: {gitRepository: {url: 'https://127.0.0.1/shop.git', interval: 1m, ref: {branch: main}}}
+  syncPolicies: [{kustomization: {path: ., prune: true, interval: 1m}}]
+",
+    );
+    home.write(
+        "policy.yaml",
+        "
+apiVersion: kyverno.io/v1
+kind: ClusterPolicy
+metadata: {name: owned}
+spec:
+  rules:
+  - name: owner
+    match: {any: [{resources: {kinds: [Deployment]}}]}
+    validate: {pattern: {metadata: {labels: {owner: '?*'}}}}
+",
+    );
+    let gateway = format!("ingress-gateway:{namespace}/edge");
+    let names = ["applications:flux", "policy-reports", "ingress-audit", "webhook-audit", &gateway];
+    let (kubeconfig, arguments) =
+        install(&server, &home, &namespace, &[&names[..], &["--no-crds", "--policies=policy.yaml"]].concat());
+    let mut running = start(&server, &home, &namespace, &kubeconfig, &arguments);
+    for kind in ["kustomizations.kustomize.toolkit.fluxcd.io", "policyreports.wgpolicyk8s.io,reports.openreports.io"] {
+        until(kind, || !server.kubectl(&["get", kind, "-n", &namespace, "-o", "name"]).is_empty());
+    }
+    running.wait_for(&format!("holds the Lease {namespace}/kubeapps-tui-ingress-gateway"));
+    running.terminate();
+    assert!(!running.log().contains("forbidden"), "{}", running.log());
+}
+
+/// There is no kubelet, so this mounts the files and leads the ports to loopback.
+fn start(server: &TestCluster, home: &Home, namespace: &str, kubeconfig: &Path, arguments: &[String]) -> Running {
+    for (name, text) in server.get(&["configmap", "kubeapps-tui", "-n", namespace])["data"].as_object().unwrap() {
+        home.write(&format!("mounted/{name}"), text.as_str().unwrap());
+    }
+    let service = format!("--webhook-service={namespace}/kubeapps-tui");
+    let here = |argument: &String| {
+        argument
+            .replace("/etc/kubeapps-tui", "mounted")
+            .replace(&service, LOOPBACK)
+            .replace("0.0.0.0:8080", "127.0.0.1:0")
+    };
+    let arguments = Vec::from_iter(arguments.iter().map(here));
+    Running::start(home, kubeconfig, &Vec::from_iter(arguments.iter().map(String::as_str)))
 }

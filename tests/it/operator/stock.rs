@@ -75,6 +75,29 @@ fn an_edited_file_reloads_the_app_and_a_broken_one_leaves_it_running() {
 }
 
 #[test]
+fn a_policy_that_is_added_to_the_given_folder_is_enforced_with_its_look_ups() {
+    let board = Board::new();
+    board.home.write("policies/empty.yaml", "");
+    cluster().kubectl(&["create", "configmap", "rules", "--from-literal=banned=spam", "-n", &board.name]);
+    let running = board.start(&[LOOPBACK, "--policies=policies"]);
+    running.wait_for("with its webhooks");
+    board.home.write("policies/banned.yaml", "
+apiVersion: kyverno.io/v1
+kind: ClusterPolicy
+metadata: {name: banned}
+spec:
+  rules:
+  - name: text
+    match: {any: [{resources: {kinds: [Notice]}}]}
+    context: [{name: rules, configMap: {name: rules, namespace: '{{ request.namespace }}'}}]
+    validate: {failureAction: Enforce, message: 'no {{ rules.data.banned }}', pattern: {spec: {text: '!{{ rules.data.banned }}'}}}
+");
+    let create = |text| board.create("v1", "a", json!({ "text": text }), &["--dry-run=server"]);
+    until("it is enforced", || create("spam").stderr.contains("no spam"));
+    create("ham").success();
+}
+
+#[test]
 fn an_app_manifest_in_the_cluster_is_waited_for_and_followed() {
     let board = Board::new();
     let location = format!("operator:appmanifest/{}", board.name);

@@ -19,6 +19,8 @@ use crate::operator::{
     AdmissionRequest, Answer, App, AppError, Config, ConversionRequest, KindVersion, ManagedKind, Manifest,
     ManifestData, ManifestKind, Method, Provider, RouteRequest, RouteResponse,
 };
+use crate::policy::PolicyId;
+use crate::policy::live::Listing;
 use crate::runner::BoxError;
 
 pub(super) struct Stock {
@@ -39,13 +41,20 @@ impl Provider for Stock {
     }
 
     fn new_app(&self, config: Config) -> Result<Arc<dyn App>, BoxError> {
-        let settings = Settings::load(&config.manifest, self.file()).map_err(|faults| faults.join("; "))?;
+        let mut settings = Settings::load(&config.manifest, self.file()).map_err(|faults| faults.join("; "))?;
+        for (path, document) in Listing::of(&self.policies).read() {
+            let added = document.and_then(|document| match PolicyId::of(&document.value).role() {
+                Some(_) => settings.add_policy(&document.value),
+                None => Ok(()),
+            });
+            added.map_err(|fault| format!("{}: {fault}", path.display()))?;
+        }
         let cluster = config.writer.cluster().clone();
         Ok(Arc::new(StockApp { manifest: config.manifest, settings: Arc::new(settings), cluster }))
     }
 
     fn files(&self) -> Vec<PathBuf> {
-        self.file().map(sibling).into_iter().chain(self.policies.clone()).collect()
+        self.file().map(sibling).into_iter().chain(Listing::of(&self.policies).files().map(PathBuf::from)).collect()
     }
 }
 
