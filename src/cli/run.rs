@@ -1,6 +1,5 @@
 //! `run`: runnables without a terminal.
 
-use std::collections::HashMap;
 use std::process::ExitCode;
 
 use color_eyre::Result;
@@ -109,19 +108,12 @@ fn start_log(format: LogFormat) -> Result<()> {
     Ok(tracing_subscriber::registry().with(layer).with(ours).try_init()?)
 }
 
-/// Logs each change of state meanwhile.
 async fn until_one_fails(runner: &DynamicRunner) {
-    let (mut changes, mut known) = (runner.changes(), HashMap::new());
+    let mut changes = runner.changes();
     loop {
-        let statuses = runner.statuses();
-        for status in statuses.iter().filter(|status| known.get(&status.name) != Some(&status.state)) {
-            let (runnable, state) = (&status.name, status.state.to_string());
-            if status.state == State::Failed {
-                return tracing::error!(runnable, state, "{}", status.last_error.as_deref().unwrap_or_default());
-            }
-            tracing::info!(runnable, state, "is {state}");
+        if let Some(failed) = runner.statuses().into_iter().find(|status| status.state == State::Failed) {
+            return tracing::error!(runnable = failed.name, "failed: {}", failed.last_error.unwrap_or_default());
         }
-        known = statuses.into_iter().map(|status| (status.name, status.state)).collect();
         // The runner keeps the sender alive.
         let _ = changes.changed().await;
     }

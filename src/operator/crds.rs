@@ -45,6 +45,19 @@ fn serve_only(crd: &mut Value, stored: &str) {
     }
 }
 
+/// An apply would keep what another manager set, such as a Service beside our URL.
+fn patch(mut crd: Value, live: &Value) -> Value {
+    crd["metadata"]["uid"] = live["metadata"]["uid"].clone();
+    if has_webhook(&crd) {
+        let client = &mut crd["spec"]["conversion"]["webhook"]["clientConfig"];
+        let unused = if client["url"].is_string() { "service" } else { "url" };
+        client[unused] = Value::Null;
+    } else {
+        crd["spec"]["conversion"] = json!({ "strategy": "None", "webhook": null });
+    }
+    crd
+}
+
 /// What is to be done about one CRD.
 pub(crate) struct Step {
     name: String,
@@ -85,10 +98,7 @@ impl Step {
                 let write = match &live {
                     // Unforced, it conflicts with a CRD that someone else has made meanwhile.
                     None => Write::apply(&resource(), crd.clone()),
-                    Some(live) => {
-                        crd["metadata"]["uid"] = live["metadata"]["uid"].clone();
-                        Write::apply(&resource(), crd.clone()).force()
-                    }
+                    Some(live) => Write::merge_patch(&resource(), &Key::of(live), patch(crd.clone(), live)),
                 };
                 Action::Apply { write, new: live.is_none(), narrowed }
             }

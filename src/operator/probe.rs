@@ -14,10 +14,14 @@ use crate::cluster::{ResourceType, Write, Writer};
 
 const LABEL: &str = "kubeapps-tui/probe";
 /// How long the API server may take to notice a new webhook.
-const PATIENCE: Duration = Duration::from_secs(5);
+const PATIENCE: Duration = Duration::from_secs(6);
+/// How long it waits for this server.
+const CALL_SECONDS: u64 = 3;
 
+/// Configurations are called in order of name. Coming first, it ends the request before any other webhook sees it,
+/// be that a killed predecessor's.
 pub(super) fn name(webhooks: &str) -> String {
-    format!("{webhooks}--probe")
+    format!("0-probe.{webhooks}")
 }
 
 /// What the server answers to a probe. It names the process, so that another at the same address does not pass for it.
@@ -40,7 +44,9 @@ pub(super) async fn reaches(
         "operations": ["CREATE"],
     });
     let mut configuration = webhooks.configuration(Phase::Mutating, &name, vec![rule], endpoint.client_config("probe"));
-    configuration["webhooks"][0]["objectSelector"] = json!({ "matchLabels": label });
+    let (webhook, own) = (&mut configuration["webhooks"][0], format!("probe.{}", kind.kind().group()));
+    webhook["objectSelector"] = json!({ "matchLabels": label });
+    (webhook["name"], webhook["timeoutSeconds"]) = (own.clone().into(), CALL_SECONDS.into());
     let register = Write::apply(&Phase::Mutating.resource(), configuration).force();
     writer.send(&register).await.map_err(Error::during(format!("register the webhook {name}")))?;
 
@@ -53,16 +59,18 @@ pub(super) async fn reaches(
     });
     let (create, started) = (Write::create(kind, object), Instant::now());
     let verdict = loop {
-        let failure = writer.dry_run(&create).await.err();
+        tokio::time::sleep(Duration::from_millis(50)).await;
+        // Until the probe is in force, the request may hang in another webhook.
+        let outcome = tokio::time::timeout(Duration::from_secs(CALL_SECONDS + 1), writer.dry_run(&create)).await;
+        let failure = outcome.ok().and_then(Result::err);
         let said = failure.as_ref().map(ToString::to_string).unwrap_or_default();
         if said.contains(&reply(&endpoint.token)) {
             break Ok(());
-        } else if said.contains("failed calling webhook") || started.elapsed() > PATIENCE {
+        } else if said.contains(&format!("failed calling webhook {own:?}")) || started.elapsed() > PATIENCE {
             // A complaint about the empty object itself shows that the webhook was passed over.
             let telling = failure.is_some_and(|failure| failure.code() != Some(422));
             break Err(if telling { said } else { "no call arrived".into() });
         }
-        tokio::time::sleep(Duration::from_millis(50)).await;
     };
     withdraw(writer, Phase::Mutating, &name).await?;
     Ok(verdict)

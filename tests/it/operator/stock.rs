@@ -121,7 +121,7 @@ fn nothing_depends_on_a_server_that_the_api_server_does_not_reach() {
     let url = format!("--webhook-url=https://{}", deaf.local_addr().unwrap());
     std::thread::spawn(move || deaf.incoming().for_each(drop));
     let mut running = board.start(&[&url, "--webhook-listen=127.0.0.1:0"]);
-    assert!(running.wait_for("the API server does not reach").contains("failed calling webhook"));
+    assert!(running.wait_for("the API server does not reach").contains(r#"failed calling webhook \"probe."#));
     assert_eq!(board.webhooks(), [Value::Null, Value::Null]);
     let crd = &board.crd()["spec"];
     assert_eq!((&crd["conversion"]["strategy"], &crd["versions"][0]["served"]), (&json!("None"), &json!(false)));
