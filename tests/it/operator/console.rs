@@ -54,7 +54,7 @@ fn a_console_names_the_process_that_holds_the_lease() {
 #[test]
 fn the_sandboxs_app_answers_routes_and_its_removal_offers_to_switch_conversion_off() {
     let terminal = Home::new().launch(&["--sandbox", "--view", "runners"]).size(200, 40).terminal();
-    wait_for_row(&terminal, &["operator:sample", "running"]);
+    wait_for_row(&terminal, &["operator:sample", "serves noticeboard"]);
     terminal.send(":notices");
     terminal.wait_for("noticeboard.example.com");
     terminal.send(keys::ENTER);
