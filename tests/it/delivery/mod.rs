@@ -1,1 +1,9 @@
-//! Tests of delivery.
+//! The `applications` runnable, with a hub, two members, and real sources on loopback.
+
+mod flux;
+mod helm;
+mod kustomize;
+mod lifecycle;
+mod origin;
+mod rig;
+mod sources;

@@ -1,0 +1,169 @@
+//! The direct engine's Helm releases, as `helm` itself sees them.
+
+use std::{fs, path::Path, process::Command};
+
+use serde_json::{Value, json};
+
+use super::{
+    origin::archive,
+    rig::{GIT, MEMBERS, Rig, message},
+};
+use crate::support::{Output, Program, TestCluster, program, until};
+
+const SETTINGS: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ .Release.Name }}\ndata:
+  values: {{ toJson .Values | quote }}\n  version: {{ .Chart.Version | quote }}\n";
+const DEPLOYMENT: &str = "apiVersion: apps/v1\nkind: Deployment\nmetadata:\n  name: web
+  annotations:\n    kubeapps-tui/simulate: {{ .Values.outcome }}\nspec:\n  selector: {matchLabels: {app: web}}
+  template: {metadata: {labels: {app: web}}, spec: {containers: [{name: web, image: web}]}}\n";
+
+fn chart(version: &str) -> String {
+    format!("apiVersion: v2\nname: web\nversion: {version}\n")
+}
+
+fn helm(program: &Path, rig: &Rig, cluster: &TestCluster, args: &[&str]) -> String {
+    let mut helm = Command::new(program);
+    helm.env("HOME", rig.home.path())
+        .arg("--kubeconfig")
+        .arg(cluster.kubeconfig())
+        .args(["-n", &rig.namespace])
+        .args(args);
+    Output::of(helm, b"").success()
+}
+
+fn history(program: &Path, rig: &Rig, cluster: &TestCluster) -> Vec<String> {
+    let all: Vec<Value> =
+        serde_json::from_str(&helm(program, rig, cluster, &["history", "web", "-o", "json"])).expect("JSON");
+    all.iter().map(|one| format!("{} {}", one["chart"], one["status"]).replace('"', "")).collect()
+}
+
+#[test]
+fn a_release_follows_its_range_rests_rolls_back_a_failed_upgrade_and_is_uninstalled() {
+    let Some(program) = program(Program::Helm) else { return };
+    let (rig, member) = (Rig::new("helm"), &MEMBERS[0]);
+    rig.attach_member("one", "", member);
+    rig.fleet(&["one"]);
+    let publish = |version, outcome| {
+        let values = format!("outcome: {outcome}");
+        let files = [
+            ("web/Chart.yaml", &*chart(version)),
+            ("web/values.yaml", &values),
+            ("web/templates/web.yaml", DEPLOYMENT),
+        ];
+        rig.origin.write(&format!("charts/web-{version}.tgz"), archive(&files));
+        helm(&program, &rig, member, &["repo", "index", rig.origin.path("charts").to_str().unwrap()]);
+    };
+    publish("1.0.0", "success");
+    publish("2.0.0", "success");
+    let policy = "{releaseName: web, interval: 1h, chart: {spec: {chart: web, version: 1.x}},
+      upgrade: {timeout: 5s, remediation: {retries: 0, remediateLastFailure: true}}}";
+    let source = "{helmRepository: {url: 'http://$HOST/charts', interval: 2s}}";
+    rig.application(
+        "web",
+        &format!("{{source: {source}, destination: {{fleet: all}}, syncPolicies: [{{helm: {policy}}}]}}"),
+    );
+    let _running =
+        (rig.run("applications:direct"), Rig::start(rig.launch(member.kubeconfig(), &["sandbox-workloads"])));
+    assert_eq!(rig.until_reason("web", "web-0", "InstallSucceeded")["lastAppliedRevision"], "1.0.0");
+    rig.reconcile("web", "web-0");
+    assert_eq!(history(&program, &rig, member), ["web-1.0.0 deployed"]);
+
+    publish("1.1.0", "failure");
+    let failed = rig.until_reason("web", "web-0", "UpgradeFailed");
+    assert!(message(&failed).contains("rolled back to revision 1"), "{failed}");
+    assert_eq!((&failed["lastAppliedRevision"], &failed["upgradeFailures"]), (&json!("1.0.0"), &json!(1)));
+    publish("1.2.0", "success");
+    rig.until_reason("web", "web-0", "UpgradeSucceeded");
+    assert_eq!(
+        history(&program, &rig, member),
+        ["web-1.0.0 superseded", "web-1.1.0 failed", "web-1.0.0 superseded", "web-1.2.0 deployed"]
+    );
+
+    rig.delete("web");
+    assert_eq!((helm(&program, &rig, member, &["list", "-q"]).trim(), rig.names(member, "deployments").len()), ("", 0));
+}
+
+#[test]
+fn values_come_from_files_objects_and_the_policy_and_a_service_account_limits_the_release() {
+    let Some(program) = program(Program::Helm) else { return };
+    let rig = Rig::new("values");
+    let with_library = format!(
+        "{}dependencies: [{{name: library, version: 1.0.0, repository: 'file://../library'}}]\n",
+        chart("1.0.0")
+    );
+    rig.origin.commit(
+        "app.git",
+        &[
+            ("charts/web/Chart.yaml", &with_library),
+            ("charts/web/values.yaml", "replaced: true"),
+            ("charts/web/templates/settings.yaml", SETTINGS),
+            ("charts/library/Chart.yaml", "{apiVersion: v2, name: library, version: 1.0.0, type: library}"),
+            ("live.yaml", "{file: 1, map: 1, inline: 1}"),
+        ],
+    );
+    rig.kubectl(&["create", "configmap", "base", "--from-literal=values.yaml={map: 2, inline: 2}"]);
+    rig.kubectl(&["create", "secret", "generic", "key", "--from-literal=key=hunter2"]);
+    let policy = "{releaseName: web, interval: 1h, serviceAccountName: deployer, maxHistory: 2, values: {inline: 'on'},
+      chart: {spec: {chart: ./charts/web, valuesFiles: [live.yaml], reconcileStrategy: Revision}},
+      valuesFrom: [{kind: ConfigMap, name: base}, {kind: Secret, name: key, valuesKey: key, targetPath: db.key}, {kind: Secret, name: none, optional: true}]}";
+    rig.application("web", &format!("{{source: {GIT}, syncPolicies: [{{helm: {policy}}}]}}"));
+    let _running = rig.run("applications:direct");
+    let account = format!("{}:deployer", rig.namespace);
+    assert!(message(&rig.until_reason("web", "web-0", "ReconciliationFailed")).contains(&account));
+
+    rig.kubectl(&["create", "rolebinding", "deployer", "--clusterrole=cluster-admin", "--serviceaccount", &account]);
+    rig.until_reason("web", "web-0", "InstallSucceeded");
+    let mut values: Value =
+        serde_json::from_str(rig.get("configmap", "web")["data"]["values"].as_str().unwrap()).unwrap();
+    json_patch::merge(&mut values, &json!({ "library": null, "global": null }));
+    assert_eq!(values, json!({ "file": 1, "map": 2, "inline": "on", "db": { "key": "hunter2" } }));
+    assert!(!rig.writes().concat().contains("hunter2"));
+
+    for _ in 0..2 {
+        let version = format!("1.0.0+{:.12}", rig.origin.commit("app.git", &[]));
+        rig.until_status("web", "web-0", "has the commit", |status| status["lastAppliedRevision"] == version);
+    }
+    assert_eq!(history(&program, &rig, rig.hub).len(), 2);
+}
+
+#[test]
+fn a_chart_from_a_registry_is_released_although_an_earlier_run_was_cut_short() {
+    let Some(program) = program(Program::Helm) else { return };
+    let (rig, member) = (Rig::new("registry"), &MEMBERS[0]);
+    rig.attach_member("one", "", member);
+    rig.fleet(&["one"]);
+    let layer = archive(&[
+        ("web/Chart.yaml", &chart("1.0.0")),
+        ("web/values.yaml", "outcome: success"),
+        ("web/templates/web.yaml", DEPLOYMENT),
+    ]);
+    rig.origin.push("charts/web", "1.0.0", "application/vnd.cncf.helm.chart.content.v1.tar+gzip", &layer);
+    let source = "{helmRepository: {url: 'oci://$HOST/charts', type: oci, interval: 1h}}";
+    let policy = "{releaseName: web, interval: 1h, chart: {spec: {chart: web}}}";
+    rig.application(
+        "web",
+        &format!("{{source: {source}, destination: {{fleet: all}}, syncPolicies: [{{helm: {policy}}}]}}"),
+    );
+    let _running = rig.run("applications:direct");
+    // With nothing to stand in for nodes, Helm waits.
+    until("the install is under way", || !rig.names(member, "deployments").is_empty());
+    let engine = |name| {
+        rig.kubectl(&[
+            "annotate",
+            "--overwrite",
+            super::rig::APPLICATIONS,
+            "web",
+            &format!("kubeapps-tui/engine={name}"),
+        ])
+    };
+    engine("none");
+    let is_ours = |entry: &fs::DirEntry| entry.file_name().to_string_lossy().starts_with("kubeapps-delivery-");
+    until("its programs and files are gone", || {
+        !fs::read_dir(rig.home.path().join("tmp")).unwrap().flatten().any(|entry| is_ours(&entry))
+    });
+    assert_eq!(history(&program, &rig, member), ["web-1.0.0 pending-install"]);
+
+    let _nodes = Rig::start(rig.launch(member.kubeconfig(), &["sandbox-workloads"]));
+    engine("direct");
+    rig.until_status("web", "web-0", "is released", |status| status["lastAppliedRevision"] == "1.0.0");
+    assert_eq!(history(&program, &rig, member).last().unwrap(), "web-1.0.0 deployed");
+}

@@ -1,0 +1,178 @@
+//! What the direct engine renders and how it applies it.
+
+use std::process::Command;
+
+use kubeapps_tui::manifest;
+use serde_json::{Value, json};
+
+use super::rig::{APPLIED, GIT, Rig, config_map, message};
+use crate::support::{Output, Program, program, until};
+
+const DEPLOYMENT: &str = "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: web, labels: {tier: old}}\nspec:
+  selector: {matchLabels: {app: web}}
+  template:
+    metadata: {labels: {app: web}}
+    spec:
+      containers: [{name: web, image: web, envFrom: [{configMapRef: {name: settings}}]}, {name: side, image: side}]\n";
+
+#[test]
+fn the_objects_equal_those_of_flux_build() {
+    let Some(flux) = program(Program::Kustomize).and(program(Program::Flux)) else { return };
+    let rig = Rig::new("parity");
+    let overlay = "\u{feff}resources: [../base]\r\nnamespace: other\r\nnameSuffix: -x\r\nimages: [{name: web, newName: lost, newTag: '1'}, {name: side, newTag: '3'}]\r
+configMapGenerator: [{name: settings, envs: [../shared.env], literals: [mode=on]}]\r\npatches: [{path: scale.yaml}]\r\n";
+    rig.origin.commit(
+        "app.git",
+        &[
+            ("base/kustomization.yaml", "resources: [web.yaml]"),
+            ("base/web.yaml", DEPLOYMENT),
+            ("shared.env", "PORT=080\n"),
+            ("overlay/kustomization.yml", overlay),
+            (
+                "overlay/scale.yaml",
+                "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 2}}",
+            ),
+            (
+                "extra/kustomization.yaml",
+                "{apiVersion: kustomize.config.k8s.io/v1alpha1, kind: Component, resources: [c.yaml]}",
+            ),
+            ("extra/c.yaml", &config_map("extra", "yes")),
+            ("plain/a.yaml", &format!("---\n{}---\n", config_map("a", "0644")).replace('\n', "\r\n")),
+            ("plain/data.json", "{}"),
+            ("plain/deep/b.yml", &config_map("b", "1")),
+            ("plain/own/kustomization.yaml", "{namePrefix: own-, resources: [c.yaml]}"),
+            ("plain/own/c.yaml", &config_map("c", "1")),
+            ("plain/own/unlisted.yaml", &config_map("unlisted", "1")),
+        ],
+    );
+    let common = json!({ "interval": "1h", "prune": true, "targetNamespace": rig.namespace });
+    let mut specs = [common.clone(), common];
+    json_patch::merge(
+        &mut specs[0],
+        &json!({
+            "path": "./overlay",
+            "components": ["../extra"],
+            "images": [{ "name": "web", "newTag": "2" }],
+            "patches": [{ "target": { "kind": "Deployment" }, "patch": "[{op: replace, path: /spec/replicas, value: 5}]" }],
+            "commonMetadata": { "labels": { "tier": "new" }, "annotations": { "note": "all" } },
+        }),
+    );
+    specs[1]["path"] = "./plain".into();
+    let policies = json!([{ "kustomization": specs[0] }, { "kustomization": specs[1] }]);
+    rig.application("web", &format!("{{source: {GIT}, syncPolicies: {policies}}}"));
+    let _running = rig.run("applications:direct");
+
+    for (index, mut spec) in specs.into_iter().enumerate() {
+        let status = rig.until_reason("web", &format!("web-{index}"), APPLIED);
+        spec["sourceRef"] = json!({ "kind": "GitRepository", "name": "web" });
+        let metadata = json!({ "name": "web", "namespace": rig.namespace });
+        let object = json!({ "apiVersion": "kustomize.toolkit.fluxcd.io/v1", "kind": "Kustomization", "metadata": metadata, "spec": spec });
+        let mut build = Command::new(&flux);
+        build.env("HOME", rig.home.path()).args(["build", "kustomization", "web", "--dry-run", "-n", &rig.namespace]);
+        build
+            .arg("--kubeconfig")
+            .arg(rig.hub.kubeconfig())
+            .arg("--path")
+            .arg(rig.origin.path("app.git").join(spec["path"].as_str().unwrap()));
+        build.arg("--kustomization-file").arg(rig.home.write("kustomization.json", object.to_string()));
+        let built = manifest::read(Output::of(build, b"").success().as_bytes()).unwrap();
+        assert_eq!((built.len(), status["inventory"]["entries"].as_array().unwrap().len()), (3, 3));
+        for theirs in built.into_iter().map(|document| document.value) {
+            // As our field manager, a dry run of their object takes away whatever only ours has.
+            let args = [
+                "apply",
+                "--server-side",
+                "--field-manager=kubeapps-tui-applications",
+                "--dry-run=server",
+                "-o",
+                "json",
+                "-f",
+                "-",
+            ];
+            let merged: Value =
+                serde_json::from_str(&rig.hub.try_kubectl(&args, &theirs.to_string()).success()).unwrap();
+            let live = rig.get(theirs["kind"].as_str().unwrap(), theirs["metadata"]["name"].as_str().unwrap());
+            assert_eq!(comparable(live), comparable(merged));
+        }
+    }
+}
+
+fn comparable(mut object: Value) -> Value {
+    let owners = json!({ "kubeapps-tui/sync": null, "kustomize.toolkit.fluxcd.io/name": null, "kustomize.toolkit.fluxcd.io/namespace": null });
+    json_patch::merge(&mut object, &json!({ "metadata": { "labels": owners, "generation": null } }));
+    object
+}
+
+#[test]
+fn definitions_and_namespaces_come_first_and_only_force_recreates() {
+    let Some(_) = program(Program::Kustomize) else { return };
+    let rig = Rig::new("stages");
+    let (group, inner) = (format!("{}.test", rig.namespace), format!("{}-inner", rig.namespace));
+    let objects = format!(
+        "{{apiVersion: {group}/v1, kind: Widget, metadata: {{name: w, namespace: {inner}}}}}\n---
+{{apiVersion: v1, kind: Namespace, metadata: {{name: {inner}}}}}\n---
+{{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {{name: widgets.{group}}}, spec: {{group: {group},
+  scope: Namespaced, names: {{kind: Widget, plural: widgets}}, versions: [{{name: v1, served: true, storage: true, schema: {{openAPIV3Schema: {{type: object}}}}}}]}}}}"
+    );
+    let fixed = |value| format!("{}immutable: true\n", config_map("fixed", value));
+    rig.origin.commit("app.git", &[("a.yaml", &format!("---\n{objects}")), ("fixed.yaml", &fixed("1"))]);
+    let apply = |force| {
+        rig.application(
+            "web",
+            &format!(
+                "{{source: {GIT}, syncPolicies: [{{kustomization: {{interval: 1h, prune: true, force: {force}}}}}]}}"
+            ),
+        )
+    };
+    apply(false);
+    let _running = rig.run("applications:direct");
+    rig.until_reason("web", "web-0", APPLIED);
+    assert!(!rig.events().contains("Failed"), "{}", rig.events());
+
+    rig.origin.commit("app.git", &[("fixed.yaml", &fixed("2"))]);
+    assert!(message(&rig.until_reason("web", "web-0", "ReconciliationFailed")).contains("immutable"));
+    apply(true);
+    until("it is made anew", || rig.get("configmap", "fixed")["data"]["value"] == "2");
+    rig.delete("web");
+}
+
+#[test]
+fn what_is_not_honoured_or_would_leave_the_checkout_stops_only_that_sync() {
+    let Some(_) = program(Program::Kustomize) else { return };
+    let rig = Rig::new("confined");
+    let outside = rig.origin.write("outside.yaml", config_map("leaked", "1"));
+    rig.origin.commit(
+        "app.git",
+        &[
+            ("good/a.yaml", &config_map("a", "1")),
+            ("linked/README", "text"),
+            ("absolute/kustomization.yaml", &format!("resources: ['{}']", outside.display())),
+            ("remote/kustomization.yaml", &format!("resources: ['{}']", rig.origin.url("outside.yaml"))),
+        ],
+    );
+    std::os::unix::fs::symlink(&outside, rig.origin.path("app.git/linked/a.yaml")).unwrap();
+    rig.origin.commit("app.git", &[]);
+    let cases = [
+        ("linked", "linked", "is a link"),
+        ("absolute", "absolute", "leaves"),
+        ("remote", "remote", "remote bases"),
+        ("up", "../..", "leaves"),
+    ];
+    let policy = |name, path| {
+        format!("{{name: {name}, kustomization: {{path: '{path}', interval: 1h, retryInterval: 1h, prune: true}}}}")
+    };
+    let policies = Vec::from_iter(cases.iter().map(|(name, path, _)| policy(*name, *path))).join(", ");
+    rig.application("web", &format!("{{source: {GIT}, syncPolicies: [{policies}, {}]}}", policy("good", "good")));
+    let signed =
+        "{gitRepository: {url: 'http://$HOST/app.git', interval: 1h, verify: {mode: head, secretRef: {name: keys}}}}";
+    rig.application("signed", &format!("{{source: {signed}, syncPolicies: [{}]}}", policy("s", "good")));
+    let _running = rig.run("applications:direct");
+
+    for (name, _, cause) in cases {
+        let status = rig.until_reason("web", name, "BuildFailed");
+        assert!(message(&status).contains(cause), "{status}");
+    }
+    assert!(message(&rig.until_reason("signed", "", "UnsupportedField")).contains("gitRepository.verify"));
+    rig.until_reason("web", "good", APPLIED);
+    assert_eq!(rig.names(rig.hub, "configmaps"), ["a"]);
+}
