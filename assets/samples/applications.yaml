@@ -78,7 +78,7 @@ status:
       conditions:
         - {type: Ready, status: "True", reason: Succeeded, message: Fetched main@sha1:4be07a1, lastTransitionTime: $ago 26h}
   syncStatus:
-    - name: hello-0
+    - name: hello-0-currentcluster-host
       kustomizationStatus:
         lastAppliedRevision: main@sha1:4be07a1c9d3f5e6a8b2c0d1e7f9a3b5c6d8e0f12
         inventory:
@@ -178,7 +178,7 @@ status:
       conditions:
         - {type: Ready, status: "True", reason: Succeeded, message: Fetched the index, lastTransitionTime: $ago 45m}
   syncStatus:
-    - name: checkout-0
+    - name: checkout-0-currentcluster-host
       HelmReleaseStatus:
         lastAppliedRevision: 3.1.4
         lastAttemptedRevision: 3.2.0
@@ -206,7 +206,7 @@ status:
       conditions:
         - {type: Ready, status: "True", reason: Succeeded, message: Fetched 0.12.0, lastTransitionTime: $ago 70h}
   syncStatus:
-    - name: dashboards-0
+    - name: dashboards-0-currentcluster-host
       kustomizationStatus:
         lastAppliedRevision: 0.11.3
         conditions:

@@ -1,6 +1,6 @@
 //! The `applications` runnable: it gives each Application an engine, and writes the status that the engine finds.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -22,6 +22,7 @@ use crate::{
 };
 
 const WORKERS: usize = 16;
+const RECORDS_RETRY: Duration = Duration::from_secs(15);
 
 /// The settings of the runnable.
 #[derive(Clone)]
@@ -196,7 +197,14 @@ impl Reconciler {
             Engine::Flux => flux::reconcile(&self.writer, pass).await?,
             Engine::Direct => {
                 flux::hand_over(&self.writer, pass).await?;
-                self.direct.reconcile(pass).await?
+                match self.direct.reconcile(pass).await {
+                    Err(error) if error.is_forbidden() || matches!(error, Error::Unreadable(_)) => {
+                        pass.call.enqueue_after(&application.key, RECORDS_RETRY);
+                        let fault = Reason::ReconciliationFailed.during("keep its records")(error);
+                        return Ok(Some(self.refuse(pass, &fault).await));
+                    }
+                    status => status?,
+                }
             }
         };
         if let Some(fault) = Fault::of_all(Reason::FleetUnreadable, &pass.plan.faults) {

@@ -53,7 +53,7 @@ impl Direct {
     /// Works on an Application's deletion, and says whether its finalizer may go.
     pub async fn finalize(&self, pass: &Pass<'_>) -> Result<bool, Error> {
         let mut track = match self.take(pass).await {
-            Err(error @ Error::Unreadable(_)) => {
+            Err(error) if error.is_forbidden() || matches!(error, Error::Unreadable(_)) => {
                 pass.call.event(EventType::Warning, "LeftBehind", &format!("nothing was removed: {error}")).await;
                 return Ok(true);
             }

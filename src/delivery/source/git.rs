@@ -30,9 +30,10 @@ use crate::{
 const DEFAULT_BRANCH: &str = "master";
 /// The values come from the environment, so they are never part of a command.
 const HELPER: &str = r#"!f() { printf 'username=%s\npassword=%s\n' "$SOURCE_USERNAME" "$SOURCE_PASSWORD"; }; f"#;
+/// With `-i` in place of `IdentityFile`, a missing file would make it fall back on the operator's keys.
 const SSH: &str = "ssh -F /dev/null -o BatchMode=yes -o IdentitiesOnly=yes -o IdentityAgent=none \
     -o StrictHostKeyChecking=yes -o GlobalKnownHostsFile=/dev/null \
-    -o \"UserKnownHostsFile=\\\"$HOME/known_hosts\\\"\" -i \"$HOME/identity\"";
+    -o \"UserKnownHostsFile=\\\"$HOME/known_hosts\\\"\" -o \"IdentityFile=\\\"$HOME/identity\\\"\"";
 
 /// Nothing if the source is still at the revision `known`, which costs one `ls-remote`.
 pub(super) async fn fetch(

@@ -2,6 +2,8 @@
 
 mod placeholders;
 mod seed;
+#[cfg(test)]
+mod tests;
 
 use std::path::Path;
 

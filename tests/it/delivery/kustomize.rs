@@ -53,7 +53,7 @@ configMapGenerator: [{name: settings, envs: [../shared.env], literals: [mode=on]
             "path": "./overlay",
             "components": ["../extra"],
             "images": [{ "name": "web", "newTag": "2" }],
-            "patches": [{ "target": { "kind": "Deployment" }, "patch": "[{op: replace, path: /spec/replicas, value: 5}]" }],
+            "patches": [{ "target": { "kind": "Deployment" }, "patch": "- {op: replace, path: /spec/replicas, value: 5}" }],
             "commonMetadata": { "labels": { "tier": "new" }, "annotations": { "note": "all" } },
         }),
     );
