@@ -1,12 +1,146 @@
-//! The `check` subcommand.
+//! `check`: the editor's preflight, for files.
 
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use super::Connection;
+use color_eyre::Result;
+use serde::Serialize;
+
+use super::output::{self, Format};
+use super::{Connection, USAGE};
+use crate::catalog::Flags;
+use crate::cluster::{Key, Scope, files};
+use crate::manifest::{self, Document, FieldPath, Position};
+use crate::policy::live::Side;
+use crate::preflight::{Inspector, Problem, Severity, Since, Trial};
+use crate::view::text::escape;
 
 #[derive(clap::Args)]
-pub(super) struct Args {}
+pub(super) struct Args {
+    /// Files or folders of manifests, or - for standard input
+    #[arg(required = true, value_name = "FILE")]
+    manifests: Vec<PathBuf>,
+    /// The form of the output
+    #[arg(short, long, value_enum, default_value_t)]
+    output: Format,
+    /// A file or folder with policies to apply beside the cluster's (repeatable)
+    #[arg(long, value_name = "PATH")]
+    policies: Vec<PathBuf>,
+    /// Let policies read the values of Secrets
+    #[arg(long)]
+    policy_secrets: bool,
+    #[command(flatten)]
+    connection: Connection,
+}
 
-pub(super) fn run(_: Args, _before: Connection) -> color_eyre::Result<ExitCode> {
-    color_eyre::eyre::bail!("this command is not built yet")
+#[derive(Serialize)]
+struct Printed {
+    file: String,
+    line: usize,
+    column: usize,
+    severity: Severity,
+    code: &'static str,
+    message: String,
+    since: Option<Since>,
+    kind: String,
+    namespace: String,
+    name: String,
+    #[serde(skip)]
+    text: String,
+}
+
+impl Printed {
+    fn new(file: &Path, start: Position, problem: &Problem, trial: Option<&Trial>) -> Self {
+        let Position { line, column } = problem.position.unwrap_or(start);
+        let object = trial.map(|trial| [trial.kind.as_str(), trial.key.namespace(), trial.key.name()]);
+        let [kind, namespace, name] = object.unwrap_or_default().map(str::to_owned);
+        let Problem { severity, code, since, .. } = *problem;
+        let (file, message, text) = (file.display().to_string(), problem.message.clone(), problem.to_string());
+        Self { file, line, column, severity, code, message, since, kind, namespace, name, text }
+    }
+}
+
+/// Exits 1 if an object would be refused, and 2 if some input could not be read.
+pub(super) fn run(args: Args, before: Connection) -> Result<ExitCode> {
+    let (objects, mut printed) = read(&args.manifests);
+    for path in &args.policies {
+        std::fs::metadata(path).map_err(|error| color_eyre::eyre::eyre!("{}: {error}", path.display()))?;
+    }
+    let unreadable = !printed.is_empty();
+    let documents = Vec::from_iter(objects.iter().map(|(_, document)| document.clone()));
+    let trials = if documents.is_empty() { Vec::new() } else { super::block_on(try_all(&args, before, documents))? };
+    for ((file, document), trial) in objects.iter().zip(&trials) {
+        let start = document.locate(&FieldPath::root());
+        printed.extend(trial.problems.iter().map(|problem| Printed::new(file, start, problem, Some(trial))));
+    }
+    printed.sort_by(|a, b| (&a.file, a.line, a.column, a.severity).cmp(&(&b.file, b.line, b.column, b.severity)));
+    let refused = trials.iter().filter(|trial| trial.problems.iter().any(Problem::is_error)).count();
+    match args.output {
+        Format::Json => output::json(&printed)?,
+        Format::Text => {
+            output::print(&text(&printed))?;
+            eprintln!("objects checked: {}; would be refused: {refused}", trials.len());
+        }
+    }
+    Ok(ExitCode::from(if unreadable { USAGE } else { u8::from(refused > 0) }))
+}
+
+/// The objects, and what could not be read. In a folder, documents that are no objects are passed over.
+fn read(paths: &[PathBuf]) -> (Vec<(PathBuf, Document)>, Vec<Printed>) {
+    let (mut objects, mut faults) = (Vec::new(), Vec::new());
+    let unreadable = |cause: String| Problem::error(None, cause).coded("unreadable");
+    for root in paths {
+        let known = (objects.len(), faults.len());
+        for (path, bytes) in files::read_under(root) {
+            let mut fault = |problem: Problem| faults.push(Printed::new(&path, Position::START, &problem, None));
+            let bytes = bytes.map_err(|error| fault(unreadable(error.to_string()))).unwrap_or_default();
+            for document in manifest::read_each(&bytes) {
+                match document.map(Document::into_objects) {
+                    Ok(found) => {
+                        let meant = found.into_iter().filter(|it| path == *root || files::is_object(&it.value));
+                        objects.extend(meant.map(|object| (path.clone(), object)));
+                    }
+                    Err(error) => fault(error.into()),
+                }
+            }
+        }
+        if known == (objects.len(), faults.len()) {
+            faults.push(Printed::new(root, Position::START, &unreadable("it holds no object".into()), None));
+        }
+    }
+    (objects, faults)
+}
+
+async fn try_all(args: &Args, before: Connection, documents: Vec<Document>) -> Result<Vec<Trial>> {
+    let mut flags = Flags::default();
+    (flags.policy.policies, flags.policy.policy_secrets) = (args.policies.clone(), args.policy_secrets);
+    let mut session = args.connection.clone().after(before).session(flags).await?;
+    let mut namespace = session.cluster().default_namespace().to_owned();
+    if let Scope::Namespaces(mut names) = session.sources.scope.clone() {
+        namespace = names.first().cloned().unwrap_or(namespace);
+        let own: BTreeSet<_> = documents.iter().map(|it| Key::of(&it.value).namespace().to_owned()).collect();
+        names.extend(own.into_iter().filter(|name| !name.is_empty()));
+        session.set_scope(Scope::Namespaces(names))?;
+    }
+    session.ensure(Side::Engine.runnable())?;
+    let sources = &session.sources;
+    let inspector = Inspector::new(&sources.cluster, &sources.scope, &namespace, sources.shared(), sources.shared());
+    Ok(inspector.trials(documents.into()).await)
+}
+
+/// What was not checked is said once, at the first object that it holds for.
+fn text(printed: &[Printed]) -> String {
+    let (mut said, mut all) = (HashSet::new(), String::new());
+    for Printed { file, line, column, severity, code, text, .. } in printed {
+        let word = match severity {
+            Severity::Error => "error",
+            Severity::Warning => "warning",
+            Severity::Unknown if !said.insert(text) => continue,
+            Severity::Unknown | Severity::Info => "note",
+        };
+        all += &escape(&format!("{file}:{line}:{column}: {word}: {text} [{code}]"));
+        all.push('\n');
+    }
+    all
 }

@@ -97,6 +97,11 @@ impl Document {
         self.locate(&FieldPath::root()).line
     }
 
+    /// The bytes of its file's decoded text that it stands in. The items of a list share the list's.
+    pub(crate) fn range(&self) -> Range<usize> {
+        self.source.range.clone()
+    }
+
     /// Where a field is written: at its key, or at the start of a list item. A field that is not there leads to its
     /// nearest ancestor, and one that came through an alias to the anchored text.
     pub fn locate(&self, path: &FieldPath) -> Position {

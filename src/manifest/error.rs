@@ -23,6 +23,9 @@ pub enum Cause {
     /// A line is indented with a tab.
     #[error("a tab is used for indentation; YAML allows only spaces")]
     Tab,
+    /// A no-break space stands where YAML needs a plain one.
+    #[error("a no-break space (U+00A0), as in text copied from a web page, stands for a space")]
+    NoBreakSpace,
     /// `{{` stands where YAML is expected.
     #[error("`{{{{` starts an unrendered Helm template; render it with `helm template`, or quote it if it is text")]
     Template,
@@ -71,14 +74,14 @@ impl Cause {
 }
 
 impl ReadError {
-    /// Replaces a parser's complaint by its likely origin in `text`: a template or a tab.
+    /// Replaces a parser's complaint by its likely origin in `text`: a template, a tab or a no-break space.
     ///
     /// The parser notices either on the line itself or at the next token, so the line before counts too.
     pub(super) fn explained(self, text: &str) -> Self {
         if self.cause == Cause::Tab {
             // A tab under an unquoted value is reported where that value begins.
             let mut lines = (1..).zip(text.lines()).skip(self.position.line - 1);
-            let tab = lines.find_map(|(line, text)| Some(Position { line, column: indenting_tab(text)? + 1 }));
+            let tab = lines.find_map(|(line, text)| Some(Position { line, column: indenting(text, '\t')? + 1 }));
             return Cause::Tab.at(tab.unwrap_or(self.position));
         }
         if !matches!(self.cause, Cause::Syntax(_) | Cause::Key) {
@@ -87,10 +90,13 @@ impl ReadError {
         let lines: Vec<_> = (1..=self.position.line).zip(text.lines()).collect();
         let suspects = lines.iter().rev().filter(|(_, text)| !text.trim().is_empty()).take(2);
         for &(line, text) in suspects {
-            let found = match (indenting_tab(text), bare_template(text)) {
+            let found = match (indenting(text, '\t'), bare_template(text)) {
                 (_, Some(offset)) => (Cause::Template, offset),
                 (Some(offset), _) if line == self.position.line => (Cause::Tab, offset),
-                _ => continue,
+                _ => match text.find(":\u{a0}").map(|colon| colon + 1).or_else(|| indenting(text, '\u{a0}')) {
+                    Some(offset) => (Cause::NoBreakSpace, offset),
+                    None => continue,
+                },
             };
             return found.0.at(Position { line, ..Position::of(text, found.1) });
         }
@@ -98,8 +104,8 @@ impl ReadError {
     }
 }
 
-fn indenting_tab(line: &str) -> Option<usize> {
-    line.find(|character| character != ' ').filter(|&offset| line[offset..].starts_with('\t'))
+fn indenting(line: &str, blank: char) -> Option<usize> {
+    line.find(|character| character != ' ').filter(|&offset| line[offset..].starts_with(blank))
 }
 
 /// Where `{{` begins a line, an item or a value. Further in, or in quotes, it is ordinary text.

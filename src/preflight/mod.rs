@@ -1,17 +1,35 @@
 //! What a draft would do, found out without a terminal and before anything is written.
 //!
-//! A [`Subject`] turns an object into text and checks the text as it changes. A [`Request`] merges the text with what
-//! the cluster holds now and asks the server, which gives a [`Plan`]. Only [`Plan::apply`] writes.
+//! A [`Subject`] turns an object into text, and an [`Inspector`] holds a text against schemas, policies and audits
+//! without waiting for the network. A [`Request`] merges the text with what the cluster or the file holds now, which
+//! gives a [`Plan`] and its [`Outlook`]. Documents that stand for themselves, as `check` has them, get a [`Trial`]
+//! each. Only [`Plan::apply`] and [`Trial::apply`] write.
 
+mod audits;
 mod change;
+mod completion;
+mod file;
+mod impact;
+mod inspector;
+mod outlook;
+mod owner;
 mod plan;
 mod problem;
 mod refusal;
+mod removed;
+mod schemas;
 mod secret;
 mod skeleton;
 mod subject;
+mod trial;
+mod verdicts;
 
 pub(crate) use change::{Decision, Meanwhile};
+pub(crate) use completion::Spot;
+pub(crate) use inspector::Inspector;
+pub(crate) use outlook::Outlook;
+pub(crate) use owner::Owner;
 pub(crate) use plan::{Outcome, Plan, Request, Verdict};
-pub(crate) use problem::{Problem, Severity};
+pub(crate) use problem::{Problem, Severity, Since};
 pub(crate) use subject::{Base, Subject};
+pub(crate) use trial::{Effect, Trial};

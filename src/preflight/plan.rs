@@ -1,11 +1,14 @@
 //! A change with the server's answer to it, and its application.
 
+use serde_json::Value;
+
 use super::change::{Change, diff};
 use super::refusal::Locator;
 use super::subject::uid;
-use super::{Decision, Meanwhile, Problem, Subject};
+use super::{Decision, Meanwhile, Owner, Problem, Subject, file, owner};
+use crate::cluster::files::Passage;
 use crate::cluster::{Cluster, Error, Key};
-use crate::manifest::{Diff, Document};
+use crate::manifest::{self, Diff, Document};
 
 /// How often a change is merged anew because the object moved on between reading and writing it.
 const ATTEMPTS: usize = 10;
@@ -14,6 +17,7 @@ const ATTEMPTS: usize = 10;
 pub(crate) struct Request {
     pub cluster: Cluster,
     pub subject: Subject,
+    pub text: String,
     pub document: Document,
     /// The sides taken in earlier reviews.
     pub decisions: Vec<Decision>,
@@ -30,6 +34,8 @@ pub(crate) enum Verdict {
     Accepted(Diff),
     /// A webhook with side effects rules out a dry run, so only applying will tell.
     Untried,
+    /// The text can be written to its file.
+    Writable,
     /// The dry run failed; the plan's problems say why.
     Refused,
 }
@@ -44,6 +50,8 @@ pub(crate) struct Plan {
     pub problems: Vec<Problem>,
     request: Request,
     change: Change,
+    /// Where the text goes, if the subject is in a file.
+    passage: Option<Passage>,
 }
 
 /// How an application ended, if the server answered.
@@ -62,6 +70,28 @@ pub(crate) enum Outcome {
 impl Request {
     /// Reads the object, merges and makes a dry run. Nothing is written.
     pub(crate) async fn plan(self) -> Result<Plan, Error> {
+        if let Some(path) = &self.subject.file {
+            return Ok(match file::compare(&self, path) {
+                Ok(file::Comparison { diff, meanwhile, verdict, change, passage }) => Plan {
+                    diff,
+                    meanwhile,
+                    verdict,
+                    problems: Vec::new(),
+                    request: self,
+                    change,
+                    passage: Some(passage),
+                },
+                Err(problem) => Plan {
+                    diff: manifest::diff(&self.subject.text(), &self.text),
+                    meanwhile: Meanwhile::Nothing,
+                    verdict: Verdict::Refused,
+                    problems: vec![problem],
+                    request: self,
+                    change: Change { live: None, before: None, after: None, decisions: Vec::new() },
+                    passage: None,
+                },
+            });
+        }
         let mut attempts = 1..ATTEMPTS;
         loop {
             let change = self.change().await?;
@@ -90,7 +120,7 @@ impl Request {
             let (diff, meanwhile) =
                 (diff(change.before.as_ref(), change.after.as_ref()), change.meanwhile(&self.subject));
             problems.extend(self.subject.check(&self.document));
-            return Ok(Plan { diff, meanwhile, verdict, problems, request: self, change });
+            return Ok(Plan { diff, meanwhile, verdict, problems, request: self, change, passage: None });
         }
     }
 
@@ -108,6 +138,25 @@ impl Plan {
         &self.request.subject
     }
 
+    pub(super) fn document(&self) -> &Document {
+        &self.request.document
+    }
+
+    pub(super) fn live(&self) -> Option<&Value> {
+        self.change.live.as_ref()
+    }
+
+    /// The object as it would be written.
+    pub(super) fn sent(&self) -> Option<Value> {
+        self.change.after.as_ref().map(|after| self.subject().stored(after, self.live()))
+    }
+
+    /// Who may undo the change.
+    pub(crate) fn owner(&self) -> Option<Owner> {
+        let discovery = self.request.cluster.discoveries().borrow().clone().unwrap_or_default();
+        owner::of(self.live().filter(|_| self.subject().file.is_none())?, &discovery)
+    }
+
     /// The conflicts, in the order of their fields.
     pub(crate) fn decisions(&self) -> &[Decision] {
         &self.change.decisions
@@ -121,7 +170,10 @@ impl Plan {
     /// Makes the change. What others wrote since the review is merged in, unless it conflicts or the object is no
     /// longer the one that was reviewed.
     pub(crate) async fn apply(&self) -> Result<Outcome, Error> {
-        let Request { cluster, subject, document, .. } = &self.request;
+        let Request { cluster, subject, document, text, .. } = &self.request;
+        if let Some((path, passage)) = subject.file.as_ref().zip(self.passage.as_ref()) {
+            return file::write(cluster, path, passage, &subject.key, text);
+        }
         let reviewed = self.change.live.as_ref().map(uid);
         let mut merged_anew = None;
         for _ in 0..ATTEMPTS {
@@ -149,7 +201,7 @@ fn was_overtaken(change: &Change, error: &Error) -> bool {
 }
 
 /// The problems of a refusal. An error that says nothing about the text, and may pass on a second try, stays one.
-fn refusal(locator: &Locator<'_>, error: Error) -> Result<Vec<Problem>, Error> {
+pub(super) fn refusal(locator: &Locator<'_>, error: Error) -> Result<Vec<Problem>, Error> {
     match &error {
         Error::Refused(status) if !matches!(status.code, 401 | 429 | 501..) => Ok(locator.refusal(status)),
         Error::InvalidName(_) => Ok(vec![locator.error("metadata", error.to_string())]),

@@ -1,31 +1,66 @@
 //! Something that is wrong with a draft.
 
+use std::fmt;
+
+use serde::Serialize;
+
 use crate::manifest::{Position, ReadError};
 
-/// How much a problem matters.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// How much a problem matters, the gravest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub(crate) enum Severity {
-    /// The draft cannot be applied.
+    /// The draft would be refused.
     Error,
     Warning,
+    /// Something could not be checked.
+    Unknown,
+    /// A problem that the draft cures.
+    Info,
+}
+
+/// How a problem compares with the object as it was.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Since {
+    New,
+    Already,
+    Cured,
 }
 
 /// Something that is wrong with a draft, in words for the operator.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Problem {
     pub severity: Severity,
+    /// Scripts rely on it, so it never changes.
+    pub code: &'static str,
     /// Its place in the text, unless it concerns the whole.
     pub position: Option<Position>,
     pub message: String,
+    /// Nothing if there is no earlier object, or the check does not compare.
+    pub since: Option<Since>,
 }
 
 impl Problem {
     pub(crate) fn error(position: impl Into<Option<Position>>, message: impl Into<String>) -> Self {
-        Self { severity: Severity::Error, position: position.into(), message: message.into() }
+        let (position, message) = (position.into(), message.into());
+        Self { severity: Severity::Error, code: "invalid", position, message, since: None }
     }
 
     pub(crate) fn warning(position: impl Into<Option<Position>>, message: impl Into<String>) -> Self {
         Self { severity: Severity::Warning, ..Self::error(position, message) }
+    }
+
+    pub(super) fn not_checked(what: impl fmt::Display) -> Self {
+        Self { severity: Severity::Unknown, code: "not-checked", ..Self::error(None, format!("not checked: {what}")) }
+    }
+
+    pub(crate) fn coded(self, code: &'static str) -> Self {
+        Self { code, ..self }
+    }
+
+    pub(super) fn cured(self) -> Self {
+        Self { severity: Severity::Info, position: None, since: Some(Since::Cured), ..self }
     }
 
     pub(crate) fn is_error(&self) -> bool {
@@ -33,8 +68,21 @@ impl Problem {
     }
 }
 
+/// The message on one line, after how it compares.
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self.since {
+            None => "",
+            Some(Since::New) => "new: ",
+            Some(Since::Already) => "already: ",
+            Some(Since::Cured) => "cured: ",
+        })?;
+        f.write_str(&Vec::from_iter(self.message.split_whitespace()).join(" "))
+    }
+}
+
 impl From<ReadError> for Problem {
     fn from(error: ReadError) -> Self {
-        Self::error(error.position, error.cause.to_string())
+        Self::error(error.position, error.cause.to_string()).coded("unreadable")
     }
 }

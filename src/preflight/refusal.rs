@@ -6,6 +6,11 @@ use serde_json::Value;
 use super::Problem;
 use crate::manifest::{Document, FieldPath, Position, Segment};
 
+const IMMUTABLE: &str = "immutable";
+/// The server's ways of saying that a field cannot be changed.
+const FIXED: [&str; 5] =
+    ["is immutable", "may not change", "cannot change roleRef", "updates to statefulset spec", "may not be changed"];
+
 /// Finds fields of the object that was sent in the text that it came from.
 pub(super) struct Locator<'a> {
     document: &'a Document,
@@ -19,11 +24,23 @@ impl<'a> Locator<'a> {
 
     /// One problem for each fault that the server names.
     pub(super) fn refusal(&self, status: &Status) -> Vec<Problem> {
+        let coded = |problem: Problem| if problem.code == IMMUTABLE { problem } else { problem.coded("refused") };
+        self.faults(status).into_iter().map(coded).collect()
+    }
+
+    fn faults(&self, status: &Status) -> Vec<Problem> {
         let message = status.message.as_str();
         let causes = status.details.iter().flat_map(|details| &details.causes);
         if causes.clone().any(|cause| !cause.field.is_empty()) {
             let problem = |cause: &kube::core::response::StatusCause| match FieldPath::parse(&cause.field) {
                 path if path == FieldPath::root() => Problem::error(None, &cause.message),
+                _ if FIXED.iter().any(|words| cause.message.contains(words)) => {
+                    // The value comes first, and can fill a screen.
+                    let reason = cause.message.rsplit(": ").next().unwrap_or_default();
+                    let advice = "to change it, delete the object and create it again";
+                    self.error(&cause.field, format!("{} is immutable ({reason}); {advice}", cause.field))
+                        .coded(IMMUTABLE)
+                }
                 _ => self.error(&cause.field, format!("{}: {}", cause.field, cause.message)),
             };
             return causes.map(problem).collect();
@@ -51,6 +68,7 @@ impl<'a> Locator<'a> {
     pub(super) fn warning(&self, text: &str) -> Problem {
         let path = text.split_once(": ").map(|(field, _)| FieldPath::parse(field));
         Problem::warning(path.filter(|path| path.get(self.sent).is_some()).and_then(|path| self.locate(&path)), text)
+            .coded("server-warning")
     }
 
     pub(super) fn error(&self, field: &str, message: impl Into<String>) -> Problem {

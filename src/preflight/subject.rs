@@ -1,12 +1,14 @@
 //! The object of an edit: how it is shown as text, and what can be said of that text without the cluster.
 
 use std::fmt;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{Problem, secret, skeleton};
+use crate::cluster::files::{Files, is_named};
 use crate::cluster::{Key, ResourceType, Served, kinds};
 use crate::manifest::{self, Document, FieldPath, Position};
 
@@ -23,6 +25,9 @@ pub(crate) struct Base {
     pub uid: String,
     /// In the form that is [shown](Subject::shown).
     pub object: Arc<Value>,
+    /// Its document as it was written, if it is in a file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
 }
 
 /// What is being edited or created.
@@ -33,14 +38,20 @@ pub(crate) struct Subject {
     pub key: Key,
     /// Nothing for a new object.
     pub base: Option<Base>,
+    /// The file that holds it, where files stand in the cluster's place.
+    pub file: Option<PathBuf>,
+    /// A Secret's values are in the text.
+    secret: bool,
+    /// What a new object's text begins with, below its metadata.
+    body: String,
     /// The kind has a status subresource, so a write to the object cannot change its status.
     status_apart: bool,
 }
 
 /// A text as far as it can be judged alone.
 pub(crate) struct Reading {
-    /// The document, unless one of the problems is an error.
-    pub document: Option<Document>,
+    /// One, unless it is a new object's text. None if the text cannot be parsed.
+    pub documents: Vec<Document>,
     pub problems: Vec<Problem>,
 }
 
@@ -49,13 +60,36 @@ impl Subject {
     pub(crate) fn new(served: &Served, namespace: &str) -> Self {
         let resource = served.resource().clone();
         let key = Key::new(if resource.kind().is_namespaced() { namespace } else { "" }, "");
-        Self { resource, key, base: None, status_apart: served.subresources().iter().any(|name| name == "status") }
+        let (secret, status_apart) =
+            (*resource.kind() == kinds::SECRET, served.subresources().iter().any(|name| name == "status"));
+        Self { resource, key, base: None, file: None, secret, body: String::new(), status_apart }
+    }
+
+    /// A new object that begins with these fields.
+    pub(crate) fn with_body(self, body: String) -> Self {
+        Self { body, ..self }
+    }
+
+    /// An object as its file has it now. The error is a sentence to show.
+    pub(crate) fn in_file(served: &Served, key: &Key, files: &Files) -> Result<Self, String> {
+        let (contents, kind) = (files.contents(), served.resource().kind());
+        let origin = contents.origin(kind, key).ok_or("it is no longer among the files")?;
+        let path = origin.path.display();
+        let passage = files.passage(&origin.path, kind, key).map_err(|error| format!("{path}: {error}"))?;
+        let passage = passage.ok_or_else(|| format!("it is no longer in {path}"))?;
+        let base =
+            Base { uid: String::new(), object: origin.document.value.clone().into(), text: Some(passage.text()) };
+        let (file, secret) = (Some(origin.path.clone()), passage.has_secret);
+        Ok(Self { key: key.clone(), base: Some(base), file, secret, ..Self::new(served, "") })
     }
 
     /// An object as the cluster holds it.
     pub(crate) fn existing(served: &Served, object: &Value) -> Self {
         let subject = Self { key: Key::of(object), ..Self::new(served, "") };
-        Self { base: Some(Base { uid: uid(object).to_owned(), object: subject.shown(object).into() }), ..subject }
+        Self {
+            base: Some(Base { uid: uid(object).to_owned(), object: subject.shown(object).into(), text: None }),
+            ..subject
+        }
     }
 
     /// The same object, for a text that was made from an earlier version of it.
@@ -66,18 +100,22 @@ impl Subject {
     /// Whether a text that was made from `base` has been applied since, as when the answer to a write was lost.
     pub(crate) fn holds_already(&self, base: Option<&Base>, text: &str) -> bool {
         let current = self.base.as_ref().filter(|current| Some(*current) != base);
-        current.zip(self.read(text).document).is_some_and(|(current, text)| self.shown(&text.value) == *current.object)
+        current.is_some_and(|current| match (&current.text, self.read(text).documents.as_slice()) {
+            (Some(written), _) => written == text,
+            (None, [only]) => self.shown(&only.value) == *current.object,
+            (None, _) => false,
+        })
     }
 
     pub(crate) fn is_secret(&self) -> bool {
-        *self.resource.kind() == kinds::SECRET
+        self.secret
     }
 
     /// The text with which the edit begins.
     pub(crate) fn text(&self) -> String {
         match &self.base {
-            Some(base) => manifest::to_yaml(&base.object),
-            None => skeleton::of(&self.resource, self.key.namespace()),
+            Some(base) => base.text.clone().unwrap_or_else(|| manifest::to_yaml(&base.object)),
+            None => skeleton::of(&self.resource, self.key.namespace(), &self.body),
         }
     }
 
@@ -127,33 +165,45 @@ impl Subject {
 
     /// Parses and checks a text. Problems come in the order of their lines.
     pub(crate) fn read(&self, text: &str) -> Reading {
-        let (document, mut problems) = match manifest::read(text.as_bytes()).map(<[Document; 1]>::try_from) {
-            Err(error) => (None, vec![error.into()]),
-            Ok(Ok([document])) => {
-                let problems = self.check(&document);
-                (Some(document), problems)
+        let mut documents = match manifest::read(text.as_bytes()) {
+            Ok(documents) => documents,
+            Err(error) => return Reading { documents: Vec::new(), problems: vec![error.into()] },
+        };
+        let fault = |position: Position, text: &str| Reading {
+            documents: Vec::new(),
+            problems: vec![Problem::error(position, text)],
+        };
+        if let Some(second) = documents.get(1).filter(|_| self.base.is_some()) {
+            return fault(second.locate(&FieldPath::root()), "a second document begins here; edit one at a time");
+        }
+        if self.base.is_none() || self.file.is_some() {
+            documents = documents.into_iter().flat_map(Document::into_objects).collect();
+        }
+        if self.file.is_some() && documents.len() > 1 {
+            // The text is a whole `List`, of which one item is the subject.
+            documents.retain(|item| is_named(item, self.resource.kind(), &self.key));
+            documents.sort_by_key(|item| Key::of(&item.value) != self.key);
+            documents.truncate(1);
+            if documents.is_empty() {
+                return fault(Position::START, &format!("{self} must stay in the list"));
             }
-            Ok(Err(documents)) => match documents.get(1).map(|second| second.locate(&FieldPath::root())) {
-                Some(second) => {
-                    (None, vec![Problem::error(second, "a second document begins here; edit one at a time")])
-                }
-                None => (None, vec![Problem::error(Position::START, "the text is empty")]),
-            },
+        }
+        let mut problems = match documents.as_slice() {
+            [] => return fault(Position::START, "the text is empty"),
+            [only] if self.file.is_none() => self.check(only),
+            all => all.iter().flat_map(basics).collect(),
         };
         problems.sort_by_key(|problem| problem.position);
-        Reading { document: document.filter(|_| !problems.iter().any(Problem::is_error)), problems }
+        Reading { documents, problems }
     }
 
     pub(super) fn check(&self, document: &Document) -> Vec<Problem> {
         let object = &document.value;
         let at = |field: &str| document.locate(&FieldPath::parse(field));
         if !object.is_object() {
-            return vec![Problem::error(at(""), "the text must be a map of fields, such as `kind: ConfigMap`")];
+            return basics(document);
         }
-        let repeated = document.duplicate_keys().into_iter();
-        let mut problems: Vec<_> = repeated
-            .map(|key| Problem::error(key.position, format!("{} is already set on line {}", key.path, key.first.line)))
-            .collect();
+        let mut problems = repeated_keys(document);
 
         let (api_version, kind) = (self.resource.api_version(), self.resource.kind());
         let mut fixed = vec![("apiVersion", api_version.as_str()), ("kind", kind.name())];
@@ -192,4 +242,27 @@ impl fmt::Display for Subject {
 
 pub(super) fn uid(object: &Value) -> &str {
     object["metadata"]["uid"].as_str().unwrap_or_default()
+}
+
+/// What any object needs, whatever its kind.
+pub(super) fn basics(document: &Document) -> Vec<Problem> {
+    if !document.value.is_object() {
+        let start = document.locate(&FieldPath::root());
+        return vec![Problem::error(start, "the text must be a map of fields, such as `kind: ConfigMap`")];
+    }
+    let lacks =
+        |field: &&str| FieldPath::parse(field).get(&document.value).and_then(Value::as_str).is_none_or(str::is_empty);
+    let name = if lacks(&"metadata.generateName") { "metadata.name" } else { "metadata.generateName" };
+    let missing = ["apiVersion", "kind", name].into_iter().filter(lacks).map(|field| {
+        Problem::error(document.locate(&FieldPath::parse(field)), format!("{field} must be given, as text"))
+    });
+    missing.chain(repeated_keys(document)).collect()
+}
+
+fn repeated_keys(document: &Document) -> Vec<Problem> {
+    let problem = |key: manifest::DuplicateKey| {
+        Problem::error(key.position, format!("{} is already set on line {}", key.path, key.first.line))
+            .coded("duplicate-key")
+    };
+    document.duplicate_keys().into_iter().map(problem).collect()
 }

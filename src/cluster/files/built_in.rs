@@ -7,7 +7,10 @@ use k8s_openapi::api::{
 };
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use k8s_openapi::kube_aggregator::pkg::apis::apiregistration::v1::APIService;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 
+use super::shape;
 use crate::cluster::{Kind, ResourceType, Served, kinds};
 
 /// The custom kinds of the product's subjects that belong to the whole cluster, which no guess would get right.
@@ -29,11 +32,22 @@ pub(super) fn listed(resource: ResourceType, aliases: &[&str]) -> Served {
     }
 }
 
-fn of<K: kube::Resource<DynamicType = (), Scope: 'static>>(aliases: &[&str]) -> Served {
-    listed(ResourceType::of::<K>(), aliases)
+type BuiltIn = (Served, fn() -> Option<Value>);
+
+fn of<K: kube::Resource<DynamicType = (), Scope: 'static> + DeserializeOwned>(aliases: &[&str]) -> BuiltIn {
+    (listed(ResourceType::of::<K>(), aliases), shape::of::<K>)
 }
 
 pub(super) fn served() -> Vec<Served> {
+    all().into_iter().map(|(served, _)| served).collect()
+}
+
+/// The fields of a built-in kind and their types.
+pub(crate) fn schema(resource: &ResourceType) -> Option<Value> {
+    all().into_iter().find(|(served, _)| served.resource == *resource).and_then(|(_, schema)| schema())
+}
+
+fn all() -> Vec<BuiltIn> {
     vec![
         of::<core::ConfigMap>(&["cm"]),
         of::<core::Endpoints>(&["ep"]),
@@ -78,4 +92,14 @@ pub(super) fn served() -> Vec<Served> {
         of::<CustomResourceDefinition>(&["crd", "crds"]),
         of::<APIService>(&[]),
     ]
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_built_in_kind_has_a_schema() {
+        for (served, schema) in super::all() {
+            assert!(schema().is_some_and(|schema| schema["properties"]["metadata"].is_object()), "{served:?}");
+        }
+    }
 }

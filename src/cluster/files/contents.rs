@@ -85,9 +85,8 @@ impl Contents {
         for (path, document) in all() {
             let (value, metadata) = (&document.value, &document.value["metadata"]);
             let flaw = |cause| Flaw { path: path.clone(), line: Some(document.line()), cause };
-            // Values files, kustomizations and the like are no objects, and no mistake either.
             let (Some(version), Some(kind)) = (value["apiVersion"].as_str(), value["kind"].as_str()) else { continue };
-            if version.starts_with("kustomize.config.k8s.io/") {
+            if !is_object(value) {
                 continue;
             }
             let Some(name) = metadata["name"].as_str().or(metadata["generateName"].as_str()) else {
@@ -116,9 +115,20 @@ impl Contents {
         self.objects.get(&shelf(kind))?.get(key)
     }
 
+    /// The type that an object would have if it were among the files.
+    pub(crate) fn resource(&self, api_version: &str, kind: &str) -> ResourceType {
+        resource_of(&mut Discovery::clone(&self.discovery), api_version, kind)
+    }
+
     pub(super) fn all_of(&self, kind: &Kind) -> impl Iterator<Item = &Origin> {
         self.objects.get(&shelf(kind)).into_iter().flat_map(BTreeMap::values)
     }
+}
+
+/// Values files, kustomizations and the like are no objects, and no mistake either.
+pub(crate) fn is_object(value: &Value) -> bool {
+    value["kind"].is_string()
+        && value["apiVersion"].as_str().is_some_and(|it| !it.starts_with("kustomize.config.k8s.io/"))
 }
 
 fn shelf(kind: &Kind) -> (String, String) {
@@ -126,7 +136,7 @@ fn shelf(kind: &Kind) -> (String, String) {
 }
 
 /// What a CRD would make a server serve.
-fn defined_by(crd: &Value) -> Vec<Served> {
+pub(crate) fn defined_by(crd: &Value) -> Vec<Served> {
     let (spec, names) = (&crd["spec"], &crd["spec"]["names"]);
     let (Some(group), Some(kind), Some(plural)) =
         (spec["group"].as_str(), names["kind"].as_str(), names["plural"].as_str())

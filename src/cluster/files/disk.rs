@@ -95,6 +95,16 @@ impl Disk {
     }
 }
 
+/// A file, or every manifest in a folder, one at a time.
+pub(crate) fn read_under(root: &Path) -> impl Iterator<Item = (PathBuf, io::Result<Vec<u8>>)> + use<> {
+    let mut found = BTreeMap::new();
+    find(root, &mut found);
+    found.into_iter().map(|(path, stamp)| {
+        let bytes = stamp.map_err(io::Error::other).and_then(|_| bytes(&path));
+        (path, bytes)
+    })
+}
+
 fn bytes(path: &Path) -> io::Result<Vec<u8>> {
     let source: Box<dyn Read> =
         if path == STANDARD_INPUT { Box::new(io::stdin()) } else { Box::new(fs::File::open(path)?) };

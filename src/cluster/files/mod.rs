@@ -7,6 +7,8 @@ mod built_in;
 mod contents;
 mod disk;
 mod mirror;
+mod passage;
+mod shape;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -17,9 +19,12 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::watch;
 
-pub(crate) use self::contents::{Contents, Flaw, Origin};
+pub(crate) use self::built_in::schema as built_in_schema;
+pub(crate) use self::contents::{Contents, Flaw, Origin, defined_by, is_object};
 use self::disk::Disk;
+pub(crate) use self::disk::read_under;
 pub(super) use self::mirror::mirror;
+pub(crate) use self::passage::{Passage, is_named};
 use super::Discovery;
 use super::discoverer::Discoverer;
 use crate::runner::{BoxError, BoxFuture, Context, Runnable};

@@ -215,7 +215,8 @@ mod tests {
     const WEB: &str = "web";
 
     fn draft(text: &str) -> Draft {
-        let base = Base { uid: "u".into(), object: serde_json::json!({ "big": i64::MAX, "small": 0.1 }).into() };
+        let base =
+            Base { uid: "u".into(), object: serde_json::json!({ "big": i64::MAX, "small": 0.1 }).into(), text: None };
         Draft { saved: Timestamp::UNIX_EPOCH, base: Some(base), text: text.into(), cursor: 1 }
     }
 

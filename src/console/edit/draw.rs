@@ -21,6 +21,7 @@ use crate::console::screen::{Look, scrolled};
 use crate::console::theme::Use;
 use crate::console::{Theme, yaml};
 use crate::manifest::Position;
+use crate::preflight::Severity;
 use crate::view::text::escape;
 use crate::view::{Line, Tone};
 
@@ -92,7 +93,8 @@ fn glyphs(line: &str) -> impl Iterator<Item = Glyph<'_>> {
 impl Editor {
     pub(super) fn render(&mut self, frame: &mut Frame, area: Rect, look: Look) {
         let (theme, verb) = (look.theme, if self.subject.base.is_some() { "Edit" } else { "New" });
-        let title = Line::new(Tone::Accent, format_args!("{verb} {}", self.subject));
+        let file = self.subject.file.as_ref().map(|path| format!(" in {}", path.display())).unwrap_or_default();
+        let title = Line::new(Tone::Accent, format_args!("{verb} {}{file}", self.subject));
         let kept = match self.kept {
             None => Line::default(),
             Some(Kept::OnDisk) => Line::new(Tone::Muted, "draft saved"),
@@ -112,6 +114,9 @@ impl Editor {
             let line = Line::new(Tone::WARNING, "! ").hanging().and(Tone::WARNING, caveat);
             wrap::draw_on_top(frame.buffer_mut(), &mut inside, &line, 2, theme);
         }
+        if let Some(choices) = self.choices.as_ref().filter(|_| inside.height > 8) {
+            wrap::draw_on_top(frame.buffer_mut(), &mut inside, &Line::new(Tone::Accent, choices), 6, theme);
+        }
         self.draw_problems(frame.buffer_mut(), &mut inside, theme);
         let cursor = self.draw_text(frame.buffer_mut(), inside, theme);
         if let Some(cursor) = cursor.filter(|_| look.focused && !self.places_cursor_in_bar()) {
@@ -126,6 +131,7 @@ impl Editor {
     fn caveat(&self) -> Option<String> {
         match &self.kept {
             Some(Kept::InMemory(cause)) => Some(format!("The draft cannot be saved, so quitting loses it: {cause}")),
+            _ if self.subject.file.is_some() => None,
             kept if self.subject.is_secret() || *kept == Some(Kept::Secret) => Some(
                 "A Secret's text is shown decoded. Its draft stays in memory, and its change cannot be reverted."
                     .into(),
@@ -148,7 +154,9 @@ impl Editor {
         let (here, width) = (self.buffer.position().line, usize::from(area.width).saturating_sub(1));
         let most = usize::from(area.height) * 2 / 5;
         let mut problems: Vec<_> = self.problems().collect();
-        problems.sort_by_key(|problem| (problem.position.is_none_or(|mark| mark.line != here), problem.severity));
+        problems.sort_by_key(|problem| {
+            (problem.position.is_none_or(|mark| mark.line != here), problem.severity, problem.since)
+        });
         let lines: Vec<Line> = problems.iter().take(most).map(|problem| report::problem(problem)).collect();
         let rows: Vec<_> =
             lines.iter().flat_map(|line| wrap::rows(line, width).into_iter().map(move |row| (line, row))).collect();
@@ -157,7 +165,11 @@ impl Editor {
         }
         let mut panel = take_bottom(area, most.min(rows.len() + 1));
         let (rule, border) = (take_top(&mut panel, 1), theme.style(Use::Border));
-        let heading = format!(" {} problem{} ", problems.len(), if problems.len() == 1 { "" } else { "s" });
+        let heading = match problems.iter().filter(|problem| problem.severity <= Severity::Warning).count() {
+            0 => " Notes ".to_owned(),
+            1 => " 1 problem ".to_owned(),
+            count => format!(" {count} problems "),
+        };
         Pen::new(buffer, rule, 0).put(&"─".repeat(rule.width.into()), border);
         Pen::new(buffer, rule, 0).skip(1).put(&heading, theme.style(Use::Strong));
         for (index, (line, row)) in rows.iter().enumerate() {

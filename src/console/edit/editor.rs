@@ -1,6 +1,6 @@
 //! The editor's state, and what keys, pastes and clicks do to it.
 
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 
 use crossterm::event::{Event, KeyCode, MouseButton, MouseEvent, MouseEventKind};
 use jiff::Timestamp;
@@ -19,7 +19,7 @@ use crate::console::keymap::Place;
 use crate::console::screen::{Command, Look, Response, Screen};
 use crate::console::state::Request;
 use crate::manifest::{Document, Position};
-use crate::preflight::{Decision, Problem, Subject};
+use crate::preflight::{Decision, Inspector, Problem, Subject};
 use crate::view::{Sources, Tone};
 
 pub(super) struct Editor {
@@ -33,6 +33,8 @@ pub(super) struct Editor {
     pub clipboard: String,
     /// What the last key came to, if that needs saying.
     pub remark: Option<String>,
+    /// What completion could not choose among.
+    pub choices: Option<String>,
     pub kept: Option<Kept>,
     pub decisions: Vec<Decision>,
     /// What is wrong with the text as it is.
@@ -40,6 +42,7 @@ pub(super) struct Editor {
     /// What the server said at the last review. It stays while the operator mends the text.
     answered: Vec<Problem>,
     keeper: Keeper,
+    pub inspector: Arc<Inspector>,
     checked: mpsc::Receiver<Checked>,
     /// Where the mouse button went down.
     anchor: Option<usize>,
@@ -48,7 +51,8 @@ pub(super) struct Editor {
 impl Editor {
     pub(super) fn new(sources: &Sources, subject: Subject, slot: Slot, buffer: Buffer) -> Self {
         let ((report, checked), wake) = (mpsc::channel(), sources.wake.clone());
-        let keeper = Keeper::start(subject.clone(), slot, move |checked| {
+        let inspector = inspector(sources, subject.key.namespace());
+        let keeper = Keeper::start(Arc::clone(&inspector), subject.clone(), slot, move |checked| {
             report.send(checked).ok();
             wake.notify_one();
         });
@@ -61,11 +65,13 @@ impl Editor {
             search: Search::default(),
             clipboard: String::new(),
             remark: None,
+            choices: None,
             kept: None,
             decisions: Vec::new(),
             found: Vec::new(),
             answered: Vec::new(),
             keeper,
+            inspector,
             checked,
             anchor: None,
         }
@@ -78,7 +84,7 @@ impl Editor {
     /// Runs one action, and if it changes the text, has that saved and checked.
     pub(super) fn change<T>(&mut self, act: impl FnOnce(&mut Self) -> T) -> T {
         let (revision, lines, line) = (self.buffer.revision(), self.buffer.lines().len(), self.buffer.position().line);
-        self.remark = None;
+        (self.remark, self.choices) = (None, None);
         let outcome = act(self);
         if self.buffer.revision() != revision {
             let (added, from) =
@@ -109,14 +115,17 @@ impl Editor {
         self.buffer.text() != self.subject.text()
     }
 
-    /// The text as a document, or else the cursor goes to what prevents that.
-    pub(super) fn document(&mut self) -> Option<Document> {
+    /// The text's documents, or else the cursor goes to what prevents their review.
+    pub(super) fn documents(&mut self) -> Option<Vec<Document>> {
         let reading = self.subject.read(self.buffer.text());
-        self.found = reading.problems;
-        if let Some(position) = self.found.iter().find(|problem| problem.is_error()).and_then(|error| error.position) {
+        let Some(error) = reading.problems.iter().find(|problem| problem.is_error()) else {
+            return Some(reading.documents);
+        };
+        if let Some(position) = error.position {
             self.go_to(position);
         }
-        reading.document
+        self.found = reading.problems;
+        None
     }
 
     /// Shows the server's answer, with the cursor on the first field that it refuses.
@@ -206,6 +215,12 @@ impl Screen for Editor {
         let current = self.checked.try_iter().last().filter(|checked| checked.revision == self.buffer.revision());
         current.map(|checked| (self.found, self.kept) = (checked.problems, checked.kept)).is_some()
     }
+}
+
+/// Objects that name no namespace go to `namespace`, or else to the context's.
+pub(super) fn inspector(sources: &Sources, namespace: &str) -> Arc<Inspector> {
+    let namespace = if namespace.is_empty() { sources.cluster.default_namespace() } else { namespace };
+    Inspector::new(&sources.cluster, &sources.scope, namespace, sources.shared(), sources.shared())
 }
 
 fn leave(console: &mut Console) {

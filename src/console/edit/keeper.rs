@@ -1,10 +1,17 @@
 //! Saves and checks the text on a thread of its own, so that neither a slow disk nor a long text delays a key.
 
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use super::drafts::{Draft, Kept, Slot};
-use crate::preflight::{Problem, Subject};
+use crate::preflight::{Inspector, Problem, Severity, Subject};
+
+/// While something is loading, the text is checked again after this long, and then ever more seldom.
+const FIRST_PAUSE: Duration = Duration::from_millis(25);
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+/// What loads sooner than this is not worth a word.
+const QUIET: Duration = Duration::from_millis(400);
 
 /// What became of one revision of the text.
 pub(super) struct Checked {
@@ -26,11 +33,17 @@ pub(super) struct Keeper {
 }
 
 impl Keeper {
-    pub(super) fn start(subject: Subject, mut slot: Slot, report: impl Fn(Checked) + Send + 'static) -> Self {
+    pub(super) fn start(
+        inspector: Arc<Inspector>,
+        subject: Subject,
+        mut slot: Slot,
+        report: impl Fn(Checked) + Send + 'static,
+    ) -> Self {
         let (jobs, waiting) = mpsc::channel();
         let thread = thread::spawn(move || {
             let untouched = subject.text();
-            while let Ok(job) = waiting.recv() {
+            let mut next = None;
+            while let Some(job) = next.take().or_else(|| waiting.recv().ok()) {
                 let Job::Keep(revision, draft) = waiting.try_iter().last().unwrap_or(job) else {
                     slot.clear();
                     continue;
@@ -40,7 +53,21 @@ impl Keeper {
                 if kept.is_none() {
                     slot.clear();
                 }
-                report(Checked { revision, problems: subject.read(&text).problems, kept });
+                let mut pause = FIRST_PAUSE;
+                loop {
+                    let mut found = inspector.inspect_text(&subject, &text);
+                    let hushed = found.early && pause < QUIET;
+                    found.problems.retain(|problem| !hushed || problem.severity != Severity::Unknown);
+                    report(Checked { revision, problems: found.problems, kept: kept.clone() });
+                    match found.early.then(|| waiting.recv_timeout(pause)) {
+                        Some(Err(mpsc::RecvTimeoutError::Timeout)) => pause = LONGEST_PAUSE.min(pause * 2),
+                        Some(Ok(job)) => {
+                            next = Some(job);
+                            break;
+                        }
+                        _ => break,
+                    }
+                }
             }
         });
         Self { jobs: Some(jobs), thread: Some(thread) }
@@ -76,5 +103,7 @@ impl Drop for Keeper {
 fn names_a_secret(text: &str) -> bool {
     let is_kind =
         |line: &str| line.strip_prefix("kind:").is_some_and(|kind| kind.trim().trim_matches(['"', '\'']) == "Secret");
+    let is_list = text.lines().any(|line| line.starts_with("items:"));
+    let is_kind = |line: &str| is_kind(if is_list { line.trim_start_matches([' ', '-']) } else { line });
     text.lines().any(is_kind) || text.contains("\"kind\": \"Secret\"") || text.contains("\"kind\":\"Secret\"")
 }

@@ -3,6 +3,7 @@
 //! `open` pushes an [`Editor`], after an `offer` if there is a draft. A [`Review`] lies on top of its editor, and only
 //! its `Enter` writes. What a text would do is `preflight`'s business; this module is keys and drawing.
 
+mod assist;
 mod bar;
 mod buffer;
 mod drafts;
@@ -14,6 +15,7 @@ mod open;
 mod outside;
 mod report;
 mod review;
+mod several;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
@@ -22,6 +24,7 @@ use self::editor::Editor;
 use self::open::Tool;
 pub(super) use self::outside::run_editor;
 use self::review::Review;
+use self::several::Several;
 use super::Console;
 use super::keymap::{Binding, Place};
 use super::screen::Command;
@@ -30,6 +33,7 @@ use crate::manifest::Side;
 const EDITOR: Place = Place("Editor");
 const REPLACING: Place = Place("Editor, at each match to replace");
 const REVIEW: Place = Place("Review");
+const SEVERAL: Place = Place("Review of several documents");
 const OFFER: Place = Place("A draft that was left");
 
 #[rustfmt::skip]
@@ -43,6 +47,8 @@ pub(super) const BINDINGS: &[Binding] = &[
     Binding::new(EDITOR, "next-problem", &["ctrl-t", "f8"], "The next problem", |c| edit(c, Editor::go_to_next_problem)).hint("problem").when(|c| is(c, |e| e.problems().next().is_some())),
     Binding::new(EDITOR, "find", &["ctrl-f"], "Find", |c| c.command(Command::Find)).hint("find"),
     Binding::new(EDITOR, "undo", &["ctrl-z"], "Undo", |c| edit(c, |e| _ = e.buffer.undo())).hint("undo"),
+    Binding::new(EDITOR, "complete", &["ctrl-space"], "Complete the field's name or value", |c| edit(c, Editor::complete)).hint("complete"),
+    Binding::new(EDITOR, "explain-field", &["f2"], "The field's documentation", assist::explain),
     Binding::new(EDITOR, "find-next", &["ctrl-n", "f3"], "The next match", |c| edit(c, |e| e.go_to_match(true))).hint("next").when(|c| is(c, |e| e.search.pattern.is_some())),
     Binding::new(EDITOR, "find-previous", &["ctrl-p", "shift-f3"], "The previous match", |c| edit(c, |e| e.go_to_match(false))).when(|c| is(c, |e| e.search.pattern.is_some())),
     Binding::new(EDITOR, "redo", &["ctrl-y"], "Redo", |c| edit(c, |e| _ = e.buffer.redo())).hint("redo"),
@@ -74,7 +80,11 @@ pub(super) const BINDINGS: &[Binding] = &[
     Binding::new(REVIEW, "take-theirs", &["t"], "In a conflict, take the cluster's value", |c| review::decide(c, Side::Theirs)).hint("take theirs").when(|c| reviewing(c, Review::is_undecided)),
     Binding::new(REVIEW, "choose-again", &["u"], "Take back the choices in conflicts", review::undecide).hint("choose again").when(|c| reviewing(c, Review::has_choices)),
     Binding::new(REVIEW, "review-back", &["esc"], "Back to the text, or drop a change that the console proposed", |c| c.command(Command::Back)).hint("back"),
+    Binding::new(REVIEW, "go-to-owner", &["o"], "Go to the owner that may undo the change", review::go_to_owner).hint("owner").when(|c| reviewing(c, |r| r.owner().is_some())),
     Binding::new(REVIEW, "amend", &["e"], "Edit a change that the console proposed", review::back_to_text).hint("edit").when(|c| reviewing(c, Review::is_proposal)),
+
+    Binding::new(SEVERAL, "apply-all", &["enter"], "Apply them all", several::apply).hint("apply").writes().when(|c| c.top().is_some_and(Several::can_apply)),
+    Binding::new(SEVERAL, "several-back", &["esc"], "Back to the text", |c| c.command(Command::Back)).hint("back"),
 
     Binding::new(OFFER, "resume-draft", &["enter", "y"], "Go on with it", offer::resume).hint("resume"),
     Binding::new(OFFER, "discard-draft", &["d"], "Discard it, and start from the object as it is", offer::discard).hint("discard"),

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::buffer::Buffer;
 use super::drafts::{Drafts, Slot};
-use super::editor::Editor;
+use super::editor::{Editor, inspector};
 use super::{offer, outside, review};
 use crate::cluster::{Cluster, Error, Key, Kind, Scope, Served, kinds};
 use crate::console::Console;
@@ -36,6 +36,17 @@ pub(super) enum Tool {
 pub(super) fn selected(console: &mut Console, tool: Tool) {
     let Some(object) = console.object() else { return };
     let cluster = console.cluster().clone();
+    if let Some(files) = cluster.files().cloned() {
+        let subject = async move {
+            let served = served(&cluster, &object.resource().as_ref().into()).await?;
+            Ok(Subject::in_file(&served, object.key(), &files))
+        };
+        return when_ready(console, subject, move |console, subject| {
+            if let Some(subject) = console.report(subject) {
+                begin(console, subject, tool);
+            }
+        });
+    }
     let subject = async move {
         let served = served(&cluster, &object.resource().as_ref().into()).await?;
         let whole = match *object.resource().kind() == kinds::SECRET {
@@ -71,8 +82,15 @@ pub(super) fn new_object(console: &mut Console) {
         Scope::Namespaces(names) if !names.contains(cluster.default_namespace()) => names.first().cloned(),
         _ => None,
     };
+    if cluster.files().is_some() {
+        return console
+            .notify(Tone::WARNING, "among files, a new object is a new file; it shows here once it is saved");
+    }
+    let inspector = inspector(console.sources(), "");
     let subject = async move {
-        Ok(Subject::new(&served(&cluster, &kind).await?, namespace.as_deref().unwrap_or(cluster.default_namespace())))
+        let served = served(&cluster, &kind).await?;
+        let body = inspector.required_body(served.resource()).await;
+        Ok(Subject::new(&served, namespace.as_deref().unwrap_or(cluster.default_namespace())).with_body(body))
     };
     when_ready(console, subject, |console, subject| begin(console, subject, Tool::BuiltIn));
 }

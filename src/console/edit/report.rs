@@ -6,10 +6,14 @@ use super::review::Stage;
 use crate::console::Keymap;
 use crate::findings::Health;
 use crate::manifest::{self, Change, Conflict, Diff, FieldPath, Side};
-use crate::preflight::{Decision, Meanwhile, Plan, Problem, Severity, Verdict};
+use crate::preflight::{Decision, Meanwhile, Outlook, Owner, Plan, Problem, Severity, Verdict};
+use crate::view::webhooks::write_chain;
 use crate::view::{Line, Page, Tone};
 
-pub(super) fn stage(page: &mut Page, stage: &Stage, keymap: &Keymap) {
+/// How many objects are named under one consequence.
+const MOST_ITEMS: usize = 200;
+
+pub(super) fn stage(page: &mut Page, stage: &Stage, outlook: Option<&Outlook>, keymap: &Keymap) {
     let mut say = |health, text: &str| page.push(headline(health, text));
     let retry = keymap.key("retry");
     match stage {
@@ -29,19 +33,66 @@ pub(super) fn stage(page: &mut Page, stage: &Stage, keymap: &Keymap) {
         Stage::Ready(plan) => {
             page.push(verdict(plan, keymap));
             page.lines.extend(plan.problems.iter().map(problem));
+            page.lines.extend(plan.owner().map(|it| owner(&it, keymap)));
+            match outlook {
+                Some(outlook) => {
+                    page.lines.extend(outlook.problems.iter().map(problem));
+                    let summaries =
+                        outlook.impact.iter().map(|it| Line::marked(health(it.severity)).and(Tone::Plain, &it.summary));
+                    page.lines.extend(summaries);
+                }
+                None if matches!(plan.verdict, Verdict::Unchanged | Verdict::Undecided) => {}
+                None => {
+                    page.push(Line::marked(Health::Progressing).and(Tone::Muted, "working out what else it affects…"))
+                }
+            }
             changes(page, plan);
+            if let Some(outlook) = outlook {
+                consequences(page, outlook);
+            }
         }
     }
 }
 
-fn headline(health: Health, text: &str) -> Line {
+fn owner(owner: &Owner, keymap: &Keymap) -> Line {
+    let jump = owner.object.as_ref().map(|_| format!("; {} goes there", keymap.key("go-to-owner"))).unwrap_or_default();
+    Line::marked(Health::Warning).and(Tone::Plain, format_args!("{} owns it and may undo the edit{jump}", owner.name))
+}
+
+fn consequences(page: &mut Page, outlook: &Outlook) {
+    for impact in outlook.impact.iter().filter(|impact| !impact.items.is_empty()) {
+        page.heading(format_args!("Impact: {}", impact.summary));
+        impact.items.iter().take(MOST_ITEMS).for_each(|item| page.note(Tone::Plain, item));
+        if impact.items.len() > MOST_ITEMS {
+            page.note(Tone::Muted, format_args!("and {} more", impact.items.len() - MOST_ITEMS));
+        }
+    }
+    if let Some((request, prediction)) = &outlook.chain {
+        page.heading("The webhook chain");
+        write_chain(request, prediction, None, page);
+    }
+}
+
+pub(super) fn headline(health: Health, text: &str) -> Line {
     Line::new(Tone::Health(health), format_args!("{} ", health.symbol())).hanging().and(Tone::Strong, text)
 }
 
 fn verdict(plan: &Plan, keymap: &Keymap) -> Line {
     let [apply, mine, theirs] = ["apply", "keep-mine", "take-theirs"].map(|id| keymap.key(id));
     let does = if plan.creates() { "creates the object" } else { "applies the change" };
+    let file = plan.subject().file.as_ref().map(|path| path.display().to_string()).unwrap_or_default();
     match (&plan.verdict, &plan.meanwhile) {
+        (Verdict::Writable, _) => headline(Health::Ok, &format!("{apply} writes {file}. Files have no dry run.")),
+        (Verdict::Refused, _) if !file.is_empty() => headline(Health::Failing, "The text cannot be written back."),
+        (Verdict::Unchanged, _) if !file.is_empty() => {
+            headline(Health::Ok, &format!("There is nothing to write to {file}."))
+        }
+        (Verdict::Undecided, _) if !file.is_empty() => headline(
+            Health::Warning,
+            &format!(
+                "This document changed on disk meanwhile. {mine} puts your text in its place; {theirs} leaves it."
+            ),
+        ),
         (Verdict::Accepted(_), _) => headline(Health::Ok, &format!("The server's dry run passed. {apply} {does}.")),
         (Verdict::Untried, _) => headline(Health::Unknown, &format!("No dry run is possible. {apply} {does}.")),
         (Verdict::Refused, _) => headline(Health::Failing, "The server's dry run refused the change."),
@@ -107,6 +158,10 @@ pub(super) fn diff(page: &mut Page, heading: &str, diff: &Diff) {
     if !diff.is_empty() {
         page.heading(heading);
     }
+    hunks(page, diff);
+}
+
+pub(super) fn hunks(page: &mut Page, diff: &Diff) {
     for (index, hunk) in diff.iter().enumerate() {
         if index > 0 || !hunk.within.is_empty() {
             page.push(Line::new(Tone::Muted, format_args!("⋯ {}", hunk.within)));
@@ -125,13 +180,14 @@ pub(super) fn diff(page: &mut Page, heading: &str, diff: &Diff) {
 
 pub(super) fn problem(problem: &Problem) -> Line {
     let place = problem.position.map(|position| format!("line {}: ", position.line)).unwrap_or_default();
-    let message = problem.message.split_whitespace().collect::<Vec<_>>().join(" ");
-    Line::marked(health(problem.severity)).and(Tone::Muted, place).and(Tone::Plain, message)
+    Line::marked(health(problem.severity)).and(Tone::Muted, place).and(Tone::Plain, problem)
 }
 
 pub(super) fn health(severity: Severity) -> Health {
     match severity {
         Severity::Error => Health::Failing,
         Severity::Warning => Health::Warning,
+        Severity::Unknown => Health::Unknown,
+        Severity::Info => Health::Ok,
     }
 }

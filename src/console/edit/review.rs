@@ -6,15 +6,15 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 
 use super::editor::Editor;
-use super::{REVIEW, report};
-use crate::cluster::Error;
+use super::{REVIEW, report, several};
+use crate::cluster::{Error, Key, Kind};
 use crate::console::Console;
 use crate::console::keymap::Place;
 use crate::console::pager::Pager;
 use crate::console::screen::{Command, Look, Response, Screen};
 use crate::manifest::Side;
-use crate::preflight::{Decision, Outcome, Plan, Request, Subject, Verdict};
-use crate::view::{Page, Tone};
+use crate::preflight::{Decision, Outcome, Outlook, Plan, Request, Subject, Verdict};
+use crate::view::{Link, Page, Tone};
 
 /// Lies on top of its [`Editor`], whose text cannot change meanwhile.
 pub(super) struct Review {
@@ -37,7 +37,7 @@ pub(super) enum Stage {
 
 impl Review {
     pub(super) fn can_apply(&self) -> bool {
-        matches!(self.verdict(), Some(Verdict::Accepted(_) | Verdict::Untried))
+        matches!(self.verdict(), Some(Verdict::Accepted(_) | Verdict::Untried | Verdict::Writable))
     }
 
     pub(super) fn is_refused(&self) -> bool {
@@ -62,6 +62,10 @@ impl Review {
 
     pub(super) fn is_proposal(&self) -> bool {
         self.proposal && !matches!(self.stage, Stage::Applying(_))
+    }
+
+    pub(super) fn owner(&self) -> Option<(Kind, Key)> {
+        self.plan()?.owner()?.object
     }
 
     fn plan(&self) -> Option<&Arc<Plan>> {
@@ -103,18 +107,51 @@ impl Screen for Review {
 /// Reviews the editor's text, or reviews it again.
 pub(super) fn begin(console: &mut Console) {
     let Some(editor) = console.find_mut::<Editor>() else { return };
-    let Some(document) = editor.document() else {
+    let Some(mut documents) = editor.documents() else {
         return console.notify(Tone::FAILING, "the text has an error, so there is nothing to review yet");
     };
+    if documents.len() > 1 {
+        return several::begin(console, documents);
+    }
+    let Some(document) = documents.pop() else { return };
+    let text = editor.buffer.text().to_owned();
     let (cluster, subject, decisions) = (editor.cluster.clone(), editor.subject.clone(), editor.decisions.clone());
     let ticket = fastrand::u64(..);
     enter(console, Stage::Asking(ticket));
-    console.spawn(Request { cluster, subject, document, decisions }.plan(), move |console, plan| {
+    console.spawn(Request { cluster, subject, text, document, decisions }.plan(), move |console, plan| {
         if console.top::<Review>().is_some_and(|review| matches!(review.stage, Stage::Asking(asked) if asked == ticket))
         {
             enter(console, plan.map_or_else(Stage::Failed, |plan| Stage::Ready(Arc::new(plan))));
+            look_ahead(console);
         }
     });
+}
+
+/// Adds the findings, the impact and the webhook chain when they come. Applying need not wait for them.
+fn look_ahead(console: &mut Console) {
+    let Some(plan) = console
+        .top::<Review>()
+        .filter(|review| review.can_apply() || review.is_refused())
+        .and_then(Review::plan)
+        .cloned()
+    else {
+        return;
+    };
+    let Some(inspector) = console.find_mut::<Editor>().map(|editor| Arc::clone(&editor.inspector)) else { return };
+    console.spawn(inspector.outlook(Arc::clone(&plan)), move |console, outlook| {
+        let page = page(console, plan.subject(), &Stage::Ready(Arc::clone(&plan)), Some(&outlook));
+        if let Some(review) =
+            console.find_mut::<Review>().filter(|it| it.plan().is_some_and(|it| Arc::ptr_eq(it, &plan)))
+        {
+            review.pager.change::<Option<Page>>(|shown| *shown = Some(page));
+        }
+    });
+}
+
+pub(super) fn go_to_owner(console: &mut Console) {
+    if let Some((kind, key)) = console.top().and_then(Review::owner) {
+        console.follow(Link::Details(kind, key));
+    }
 }
 
 /// Reviews a text that the console made.
@@ -163,7 +200,12 @@ pub(super) fn apply(console: &mut Console) {
             if let Some(editor) = console.top_mut::<Editor>() {
                 editor.answer(problems);
             }
-            console.notify(Tone::FAILING, "the server refused the change; nothing was applied");
+            let cause = if plan.subject().file.is_some() {
+                "the file cannot be saved"
+            } else {
+                "the server refused the change"
+            };
+            console.notify(Tone::FAILING, format_args!("{cause}; nothing was applied"));
         }
         Ok(Outcome::Overtaken) => {
             begin(console);
@@ -201,16 +243,16 @@ fn close(console: &mut Console) {
 
 fn enter(console: &mut Console, stage: Stage) {
     let Some(subject) = console.find_mut::<Editor>().map(|editor| editor.subject.clone()) else { return };
-    let pager = Pager::new(Box::new(Some(page(console, &subject, &stage))));
+    let pager = Pager::new(Box::new(Some(page(console, &subject, &stage, None))));
     let proposal = console.top::<Review>().map(|review| review.proposal).inspect(|_| console.pop());
     console.push(Review { stage, pager, proposal: proposal.unwrap_or(false) });
 }
 
-fn page(console: &Console, subject: &Subject, stage: &Stage) -> Page {
+fn page(console: &Console, subject: &Subject, stage: &Stage, outlook: Option<&Outlook>) -> Page {
     let mut page = Page::titled(format_args!("Review {subject} on {}", console.cluster().context()));
-    if subject.is_secret() {
+    if subject.is_secret() && subject.file.is_none() {
         page.caveat = Some("A Secret's change cannot be reverted: its values are kept nowhere.".into());
     }
-    report::stage(&mut page, stage, &console.setup.keymap);
+    report::stage(&mut page, stage, outlook, &console.setup.keymap);
     page
 }

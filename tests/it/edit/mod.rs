@@ -1,7 +1,7 @@
 //! Editing through the real binary in a terminal, with kubectl confirming.
 
 mod concurrent;
-mod desk;
+pub mod desk;
 mod drafts;
 mod outside;
 mod review;

@@ -92,7 +92,7 @@ fn defaults_and_warnings_are_shown_apart_from_the_operators_change() {
     terminal.open();
     terminal.append("ports:", "\r- {name: admin, port: 81}");
     terminal.append("sessionAffinity", "\rexternalName: ignored.test");
-    let screen = terminal.review(PASSED);
+    let screen = terminal.review("The webhook chain");
     let (own, servers) = screen.split_once("What defaults and webhooks would do").unwrap();
     assert!(own.contains("+ │     port: 81") && !own.contains("targetPort: 81"), "{screen}");
     assert!(servers.contains("+ │     targetPort: 81"), "{screen}");

@@ -1,0 +1,65 @@
+//! What a planned change would mean beyond the object itself. It may take longer than the plan.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+use tokio::sync::Notify;
+
+use super::impact::{self, Impact};
+use super::inspector::PATIENCE;
+use super::{Inspector, Plan, Problem, Since};
+use crate::admission::{Forecast, Operation, Prediction, Request, who_am_i};
+use crate::cluster::{Cluster, ResourceType};
+
+#[derive(Default)]
+pub(crate) struct Outlook {
+    /// What the change causes or cures, and what could not be checked.
+    pub problems: Vec<Problem>,
+    pub impact: Vec<Impact>,
+    pub chain: Option<(Request, Prediction)>,
+}
+
+impl Inspector {
+    pub(crate) async fn outlook(self: Arc<Self>, plan: Arc<Plan>) -> Outlook {
+        let (resource, live) = (&plan.subject().resource, plan.live());
+        let Some(sent) = plan.sent().map(|sent| self.placed(&sent, resource)) else { return Outlook::default() };
+        let batch: Arc<[_]> = Arc::new([plan.document().clone()]);
+        let (mut problems, impact, (chain, gaps)) = tokio::join!(
+            self.settle(&batch, 0, plan.subject().base.as_ref().map(|base| Value::clone(&base.object))),
+            impact::of(&self, resource, live, &sent),
+            chain(&self.cluster, resource, live, &sent),
+        );
+        let is_said = |problem: &Problem| {
+            let refuses_there = |said: &Problem| said.is_error() && said.position == problem.position;
+            problem.is_error() && plan.problems.iter().any(refuses_there)
+        };
+        problems.retain(|problem| (problem.is_error() || problem.since != Some(Since::Already)) && !is_said(problem));
+        problems.extend(gaps);
+        problems.sort_by_key(|problem| problem.severity);
+        Outlook { problems, impact, chain }
+    }
+}
+
+async fn chain(
+    cluster: &Cluster,
+    resource: &ResourceType,
+    live: Option<&Value>,
+    sent: &Value,
+) -> (Option<(Request, Prediction)>, Option<Problem>) {
+    let wake = Arc::new(Notify::new());
+    let operation = if live.is_some() { Operation::Update } else { Operation::Create };
+    let mut request = Request::new(resource, operation, "", sent, live.unwrap_or(sent));
+    let mut forecast = Forecast::new(cluster, &wake);
+    request.user = who_am_i(cluster).await;
+    let deadline = tokio::time::Instant::now() + PATIENCE;
+    loop {
+        forecast.update();
+        if let Some(prediction) = forecast.predict(&request) {
+            let gap = forecast.gaps().next().map(|watch| format!("the webhook chain: {}", watch.freshness()));
+            return (Some((request, prediction)), gap.map(Problem::not_checked));
+        }
+        if tokio::time::timeout_at(deadline, wake.notified()).await.is_err() {
+            return (None, Some(Problem::not_checked("the webhook chain, still loading")));
+        }
+    }
+}

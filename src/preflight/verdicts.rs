@@ -1,0 +1,113 @@
+//! What the policies say of a draft, and which of that is news.
+
+use std::sync::Arc;
+
+use super::inspector::{Case, Inspection};
+use super::{Inspector, Problem, Severity, Since};
+use crate::cluster::{Freshness, Key, secret};
+use crate::policy::live::Side;
+use crate::policy::{Action, Finding, Operation, Options, Request, Resource, Verdict};
+
+/// More places would only repeat the point.
+const MOST_PLACES: usize = 8;
+
+pub(super) fn check(inspector: &Inspector, case: &Case<'_>, found: &mut Inspection) {
+    let (rulebook, world, status) = {
+        let state = inspector.live.read();
+        (state.rulebook().map(Arc::clone), state.world.clone(), state.status(Side::Engine).clone())
+    };
+    let (Some(rulebook), Some(world)) = (rulebook, world) else {
+        return match status.freshness {
+            Freshness::Loading => found.loading("the policies"),
+            Freshness::Stopped => found.problems.push(Problem::not_checked("policies: policy-scan is not running")),
+            other => found.problems.push(Problem::not_checked(format_args!("policies: {other}"))),
+        };
+    };
+    let mut unchecked = |what: String| found.problems.push(Problem::not_checked(what));
+    // The other gaps are in the objects that the scan judges.
+    let gaps = status.gaps.iter().filter(|gap| gap.kind.to_lowercase().contains("polic"));
+    let gaps = Vec::from_iter(gaps.filter(|gap| !gap.freshness.is_complete()));
+    if let Some(first) = gaps.first() {
+        let kinds = Vec::from_iter(gaps.iter().map(|gap| gap.kind.as_str()));
+        unchecked(format!("{}: {}", kinds.join(", "), first.freshness));
+    }
+    for (name, known) in &rulebook.known {
+        if let Err(fault) = &known.compiled {
+            unchecked(format!("{} {} cannot be read: {}", name.kind, name.key, fault.cause));
+        }
+    }
+    let key = Key::of(case.object);
+    if !key.namespace().is_empty() && !inspector.scope.covers(key.namespace()) {
+        unchecked(format!("the policies of namespace {}, which is not in view", key.namespace()));
+    }
+
+    let (resource, reading) = (Resource::from(case.resource), world.reading());
+    let reads = reading.reads(None);
+    let creation = Request { explain: true, ..Request::new(case.object, &resource, &reads) };
+    let (set, options) = (&rulebook.set, &Options::ADMISSION);
+    let afresh = set.review(creation, options);
+    let compared = case.old.map(|old| {
+        let update = Request { operation: Operation::Update, old_object: Some(old), ..creation };
+        (set.review(Request { object: old, ..creation }, options), set.review(update, options))
+    });
+    found.early |= reads.came_early();
+    let discreet = reads.take_secret() || secret::is_secret(case.object);
+    let say = |finding: &Finding<'_>| problems(case, finding, discreet);
+
+    let Some((before, update)) = &compared else { return found.problems.extend(afresh.iter().flat_map(say)) };
+    for finding in update {
+        let since = fails(finding).then(|| if fails_in(before, finding) { Since::Already } else { Since::New });
+        found.problems.extend(say(finding).into_iter().map(|problem| Problem { since, ..problem }));
+    }
+    // Admission lets an update keep a fault that the object had, and says nothing of it.
+    for old in before.iter().filter(|old| fails(old) && !fails_in(update, old)) {
+        match afresh.iter().find(|finding| fails(finding) && is_same(finding, old)) {
+            Some(still) => found.problems.extend(say(still).into_iter().map(|problem| Problem {
+                severity: Severity::Warning,
+                since: Some(Since::Already),
+                ..problem
+            })),
+            None => found.problems.extend(say(old).into_iter().take(1).map(Problem::cured)),
+        }
+    }
+}
+
+pub(super) fn fails(finding: &Finding<'_>) -> bool {
+    matches!(finding.result.outcome.verdict, Verdict::Fail | Verdict::Warn)
+}
+
+/// Whether the rule of `finding` fails among `all`.
+pub(super) fn fails_in(all: &[Finding<'_>], finding: &Finding<'_>) -> bool {
+    all.iter().any(|other| fails(other) && is_same(other, finding))
+}
+
+fn is_same(one: &Finding<'_>, other: &Finding<'_>) -> bool {
+    one.policy.id == other.policy.id && one.result.rule == other.result.rule
+}
+
+/// With `discreet`, nothing is said that could quote a Secret.
+fn problems(case: &Case<'_>, finding: &Finding<'_>, discreet: bool) -> Vec<Problem> {
+    let (result, policy) = (&finding.result, &finding.policy.qualified_name);
+    let name = match result.rule {
+        rule if rule.is_empty() || rule == policy => format!("policy {policy}"),
+        rule => format!("policy {policy}, rule {rule}"),
+    };
+    let message: &str =
+        if discreet { "its message is withheld, as it may quote a Secret" } else { &result.outcome.message };
+    let severity = match result.outcome.verdict {
+        Verdict::Pass | Verdict::Skip => return Vec::new(),
+        Verdict::Error | Verdict::NotEvaluated => return vec![Problem::not_checked(format_args!("{name}: {message}"))],
+        Verdict::Fail if result.action == Action::Enforce => Severity::Error,
+        Verdict::Fail | Verdict::Warn => Severity::Warning,
+    };
+    let explanations = result.outcome.explanations.iter().take(MOST_PLACES);
+    let mut places = Vec::from_iter(explanations.map(|explanation| case.at(&explanation.path)));
+    places.sort();
+    places.dedup();
+    if places.is_empty() {
+        places.push(case.at(&Default::default()));
+    }
+    let problem =
+        |place| Problem { severity, ..Problem::error(Some(place), format!("{name}: {message}")).coded("policy") };
+    places.into_iter().map(problem).collect()
+}

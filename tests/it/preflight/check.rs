@@ -1,0 +1,153 @@
+//! The `check` command.
+
+use serde_json::Value;
+
+use super::{CONFIG_MAP, POLICY};
+use crate::support::{Home, Output, shared};
+
+const DEPLOYMENT: &str = "\
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: web
+spec:
+  replicas: 1
+  selector:
+    matchLabels: {app: web}
+  template:
+    metadata:
+      labels: {app: web}
+    spec:
+      containers:
+      - name: web
+        image: web
+        resources: {limits: {cpu: 1, memory: 1Gi}}
+";
+
+fn on_cluster(namespace: &str, text: &str) -> Output {
+    let home = Home::new();
+    home.write("a.yaml", text);
+    home.launch(&["check", "a.yaml", "-n", namespace, "-o", "json"]).kubeconfig(shared().kubeconfig()).run()
+}
+
+fn on_files(home: &Home, text: &str) -> Output {
+    home.write("a.yaml", text);
+    home.write("world/empty.yaml", "");
+    home.launch(&["check", "a.yaml", "-f", "world", "-o", "json"]).run()
+}
+
+/// The exit code, and `line code` for each finding of a severity.
+fn found(output: &Output, severity: &str) -> (i32, Vec<String>) {
+    let all: Vec<Value> = serde_json::from_str(&output.stdout).unwrap_or_else(|_| panic!("{}", output.stderr));
+    println!("{}", output.stdout);
+    let some = all.iter().filter(|finding| finding["severity"] == severity);
+    (output.code(), some.map(|finding| format!("{} {}", finding["line"], finding["code"].as_str().unwrap())).collect())
+}
+
+fn refused(findings: &[&str]) -> (i32, Vec<String>) {
+    (i32::from(!findings.is_empty()), findings.iter().map(ToString::to_string).collect())
+}
+
+#[test]
+fn the_cluster_and_the_built_in_types_find_the_same_faults_on_the_same_lines() {
+    let (namespace, home) = (shared().namespace("check"), Home::new());
+    for (old, new, expected, words) in [
+        ("", "", &[][..], ""),
+        ("image:", "imgae:", &["15 unknown-field"], "did you mean `image`"),
+        ("replicas: 1", "replicas: one", &["6 wrong-type"], "must be an integer"),
+        ("replicas: 1", "replicas: 1\n  replicas: 2", &["7 duplicate-key"], "line 6"),
+        ("kind: Deployment", "kind: DEPLOYMENT", &["1 unknown-kind"], "Deployment in apps/v1"),
+        ("apps/v1", "extensions/v1beta1", &["1 removed-api"], "use apps/v1"),
+    ] {
+        let text = DEPLOYMENT.replacen(old, new, 1);
+        for output in [on_cluster(&namespace, &text), on_files(&home, &text)] {
+            assert_eq!(found(&output, "error"), refused(expected), "{new}");
+            assert!(output.stdout.contains(words));
+        }
+    }
+    let nameless = DEPLOYMENT.replace("- name: web\n        image", "- image");
+    assert_eq!(found(&on_cluster(&namespace, &nameless), "error"), refused(&["14 missing-field"]));
+    assert!(on_files(&home, &nameless).stdout.contains("not checked: required fields"));
+    assert_eq!(shared().kubectl(&["-n", &namespace, "get", "deployments", "-o", "name"]).trim(), "");
+}
+
+#[test]
+fn an_immutable_field_is_named_as_such() {
+    let namespace = shared().namespace("check");
+    shared().apply_in(&namespace, DEPLOYMENT);
+    let output = on_cluster(&namespace, &DEPLOYMENT.replace("app: web", "app: other"));
+    assert_eq!(found(&output, "error"), refused(&["7 immutable"]));
+}
+
+#[test]
+fn only_an_enforced_policy_makes_it_fail() {
+    let namespace = shared().namespace("check");
+    shared().apply_in(&namespace, POLICY);
+    assert_eq!(found(&on_cluster(&namespace, CONFIG_MAP), "warning"), (0, vec!["7 policy".into()]));
+    assert_eq!(found(&on_cluster(&namespace, &CONFIG_MAP.replace("shop", "x")), "error"), refused(&["6 policy"]));
+
+    let home = Home::new();
+    home.write("policy.yaml", POLICY);
+    home.write("in/a.yaml", CONFIG_MAP.replace("shop", "x"));
+    home.write("in/values.yaml", "replicas: 2\n");
+    let output = home.launch(&["check", "in", "-f", "in", "--policies", "policy.yaml"]).run();
+    assert!(output.stdout.contains("in/a.yaml:6:5: error: policy labels, rule team"), "{}", output.stdout);
+    assert_eq!(output.code(), 1);
+}
+
+#[test]
+fn a_namespace_and_a_crd_in_the_same_file_count_as_there() {
+    let text = "\
+{apiVersion: v1, kind: Namespace, metadata: {name: yet-to-come}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: yet-to-come}}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: hats.check.test}
+spec:
+  group: check.test
+  scope: Cluster
+  names: {kind: Hat, plural: hats}
+  versions:
+  - {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, required: [size], properties: {size: {type: integer}}}}}
+---
+{apiVersion: check.test/v1, kind: Hat, metadata: {name: a}}
+";
+    for output in [on_cluster("default", text), on_files(&Home::new(), text)] {
+        assert_eq!(found(&output, "error"), refused(&["15 missing-field"]));
+    }
+}
+
+#[test]
+fn a_user_who_may_not_write_is_told_that_no_dry_run_was_made() {
+    let (home, user) = (Home::new(), shared().user("reader"));
+    let output = home.launch(&["check", "-"]).kubeconfig(user.kubeconfig()).input(CONFIG_MAP).run().success();
+    assert!(output.contains("not checked: the server's dry run"), "{output}");
+}
+
+#[test]
+fn unreadable_input_exits_2_and_hides_no_other_finding() {
+    let home = Home::new();
+    let output = on_files(&home, &format!("a:\n\tb: 1\n---\n{}", CONFIG_MAP.replace("\ndata:", "\ndate:")));
+    assert_eq!(found(&output, "error"), (2, vec!["2 unreadable".into(), "11 unknown-field".into()]));
+    assert!(on_files(&home, &CONFIG_MAP.replacen(": ", ":\u{a0}", 1)).stdout.contains("no-break space"));
+    assert_eq!(on_files(&home, "# nothing\n").code(), 2);
+    assert_eq!(home.launch(&["check", "absent.yaml"]).run().code(), 2);
+}
+
+#[test]
+fn an_ingress_conflict_and_an_invalid_policy_application_and_app_manifest_are_found() {
+    let ingress = "{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: first}, spec: {ingressClassName: \
+                   a, rules: [{host: a.test, http: {paths: [{path: /, pathType: Prefix, backend: {service: {name: \
+                   web, port: {number: 80}}}}]}}]}}\n";
+    let home = Home::new();
+    home.write("world/first.yaml", ingress);
+    let output = on_files(&home, &ingress.replace("first", "second"));
+    assert_eq!(found(&output, "warning"), (0, vec!["1 ingress-conflict".into()]));
+    assert!(on_files(&home, &POLICY.replace("name: tier", "name: team")).stdout.contains("policy-invalid"));
+    let application = "{apiVersion: apps.kurator.dev/v1alpha1, kind: Application, metadata: {name: a}, spec: {}}";
+    assert!(on_files(&home, application).stdout.contains("application-invalid"));
+    let manifest = "{apiVersion: apps.grafana.app/v1alpha1, kind: AppManifest, metadata: {name: a}, spec: {}}";
+    assert!(on_files(&home, manifest).stdout.contains("app-manifest-invalid"));
+}

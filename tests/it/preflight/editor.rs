@@ -1,0 +1,107 @@
+//! The editor and the review, on a cluster.
+
+use super::{CONFIG_MAP, POLICY};
+use crate::edit::desk::{Desk, Editing, PASSED, ready};
+use crate::support::keys::{ENTER, ESC, ctrl};
+use crate::support::{Terminal, shared};
+
+fn tall(desk: &Desk) -> Terminal {
+    let terminal = ready(desk.launch(&[]).size(160, 60));
+    terminal.open();
+    terminal
+}
+
+#[test]
+fn new_failures_are_told_from_old_and_cured_ones_while_typing() {
+    let desk = Desk::with("configmaps", CONFIG_MAP);
+    shared().apply_in(&desk.namespace, POLICY);
+    let terminal = tall(&desk);
+    let policy = format!("policy {}/labels, rule", desk.namespace);
+    terminal.wait_for(&format!("line 8: already: {policy} tier"));
+    terminal.append("team: shop", "s");
+    terminal.wait_for(&format!("line 7: new: {policy} team"));
+    terminal.append("tier: we", "b");
+    terminal.wait_for(&format!("cured: {policy} tier"));
+}
+
+#[test]
+fn the_schema_marks_completes_and_explains_fields() {
+    let terminal = tall(&Desk::ingress());
+    terminal.append("first.test", "\rhtp: {}");
+    terminal.wait_for("did you mean `http`?");
+    terminal.append("pathType: Prefix", "\x17E\0");
+    terminal.wait_for("pathType: Exact");
+    terminal.send("\x1bOQ");
+    terminal.wait_for("determines the interpretation");
+}
+
+#[test]
+fn a_new_object_begins_with_the_fields_that_its_schema_requires() {
+    let desk = Desk::ingress();
+    let launch = desk.home.launch(&["-n", &desk.namespace, "--view", "deployments"]);
+    let terminal = launch.kubeconfig(shared().kubeconfig()).terminal();
+    terminal.wait_until("the view is open", |screen| !screen.contains("╭ Overview") && screen.contains("connected"));
+    terminal.send("n");
+    terminal.wait_until("the skeleton", |screen| screen.contains("containers:") && screen.contains("selector: {}"));
+}
+
+#[test]
+fn the_review_names_the_owner_leads_to_it_and_shows_the_chain() {
+    let desk = Desk::with("configmaps", CONFIG_MAP);
+    shared().kubectl(&["-n", &desk.namespace, "create", "serviceaccount", "boss"]);
+    let owner = r#"{"apiVersion": "v1", "kind": "ServiceAccount", "name": "boss", "uid": "1", "controller": true}"#;
+    desk.kubectl("patch", &["-p", &format!(r#"{{"metadata": {{"ownerReferences": [{owner}]}}}}"#)]);
+    let terminal = tall(&desk);
+    terminal.append("colour: red", "dish");
+    assert!(terminal.review("The webhook chain").contains("boss owns it and may undo the edit"));
+    terminal.send("o");
+    terminal.wait_until("the owner is open", |screen| !screen.contains(PASSED) && screen.contains("boss"));
+    terminal.send(ESC);
+    terminal.wait_for(PASSED);
+}
+
+#[test]
+fn the_review_of_a_policy_names_the_objects_that_would_turn() {
+    let desk = Desk::with("policies.kyverno.io", &POLICY.replace("{name: labels}", "{name: subject}"));
+    shared().apply_in(&desk.namespace, CONFIG_MAP);
+    let terminal = tall(&desk);
+    terminal.append("team: shop", "s");
+    let screen = terminal.review(&format!("ConfigMap {}/subject", desk.namespace));
+    assert!(screen.contains("1 of 1 objects in view would newly fail"), "{screen}");
+}
+
+#[test]
+fn the_review_of_a_webhook_configuration_says_what_it_would_intercept() {
+    let desk = Desk::ingress();
+    let launch = desk.home.launch(&["--view", "validatingwebhookconfigurations"]).size(160, 60);
+    let terminal = launch.kubeconfig(shared().kubeconfig()).terminal();
+    terminal.wait_until("the view is open", |screen| !screen.contains("╭ Overview") && screen.contains("connected"));
+    terminal.send("nfresh");
+    assert!(terminal.review("deployments: CREATE, UPDATE").contains("newly intercept, in every namespace"));
+}
+
+#[test]
+fn the_review_of_an_application_says_which_cluster_it_gains() {
+    let desk = Desk::ingress();
+    let launch = desk.home.launch(&["-n", &desk.namespace, "--view", "applications"]);
+    let terminal = launch.kubeconfig(shared().kubeconfig()).terminal();
+    terminal.wait_until("the view is open", |screen| !screen.contains("╭ Overview") && screen.contains("connected"));
+    terminal.send("nfresh");
+    terminal.review("gains this cluster");
+}
+
+#[test]
+fn several_pasted_documents_are_applied_together_with_a_result_for_each() {
+    let desk = Desk::with("configmaps", CONFIG_MAP);
+    let terminal = ready(desk.launch(&[]).size(160, 60));
+    terminal.send("n");
+    terminal.wait_for("New ConfigMap");
+    let account = "{apiVersion: v1, kind: ServiceAccount, metadata: {name: robot}}";
+    terminal.send(format!("\x1ba\x1b[200~{}---\n{account}\n\x1b[201~{}", CONFIG_MAP.replace("red", "blue"), ctrl('s')));
+    assert!(terminal.wait_for("+ │   colour: blue").contains("applies all 2"));
+    assert_eq!(desk.object()["data"]["colour"], "red");
+    terminal.send(ENTER);
+    assert!(terminal.wait_for("robot: applied").contains("All 2 were applied"));
+    assert_eq!(desk.object()["data"]["colour"], "blue");
+    shared().get(&["-n", &desk.namespace, "serviceaccount", "robot"]);
+}
