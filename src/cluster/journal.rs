@@ -22,19 +22,19 @@ const FILE_LIMIT: u64 = 8 << 20;
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Entry {
     version: u32,
-    at: Timestamp,
-    context: String,
-    server: String,
+    pub(crate) at: Timestamp,
+    pub(crate) context: String,
+    pub(crate) server: String,
     /// The runnable that wrote, or nothing for the operator.
     #[serde(skip_serializing_if = "Option::is_none")]
     runnable: Option<String>,
     #[serde(flatten)]
-    action: Action,
-    outcome: Outcome,
+    pub(crate) action: Action,
+    pub(crate) outcome: Outcome,
     #[serde(skip_serializing_if = "Option::is_none")]
-    before: Option<Value>,
+    pub(crate) before: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    after: Option<Value>,
+    pub(crate) after: Option<Value>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -102,6 +102,28 @@ impl Journal {
         let length = current.metadata()?.len();
         // Half a line, left by a full disk, would spoil the next entry too.
         current.write_all(&line).or_else(|error| current.set_len(length).and(Err(error)))
+    }
+}
+
+impl Cluster {
+    /// The operator's entries from every context, the oldest first. Lines that cannot be read are passed over. It blocks.
+    pub(crate) fn operator_journal(&self) -> io::Result<Vec<Entry>> {
+        let mut entries = Vec::new();
+        for path in self
+            .0
+            .journal
+            .iter()
+            .flat_map(|journal| ["operator.old.jsonl", "operator.jsonl"].map(|name| journal.folder.join(name)))
+        {
+            if path.try_exists()? {
+                let bytes = fs::read(path)?;
+                entries.extend(
+                    bytes.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice::<Entry>(line).ok()),
+                );
+            }
+        }
+        entries.retain(|entry| entry.version == VERSION);
+        Ok(entries)
     }
 }
 

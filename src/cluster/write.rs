@@ -30,6 +30,16 @@ pub(crate) enum Verb {
     Delete,
 }
 
+impl Verb {
+    pub(crate) fn word(self) -> &'static str {
+        match self {
+            Self::Create => "created",
+            Self::Replace | Self::Apply | Self::MergePatch | Self::JsonPatch => "edited",
+            Self::Delete => "deleted",
+        }
+    }
+}
+
 /// The server's answer to a write or a dry run.
 #[derive(Debug, Clone)]
 #[non_exhaustive]

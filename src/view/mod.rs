@@ -5,10 +5,12 @@
 
 pub(crate) mod applications;
 mod conditions;
+pub(crate) mod dependants;
 mod details;
 mod filter;
 mod id;
 pub(crate) mod ingress;
+pub(crate) mod journal;
 mod kind;
 pub(crate) mod logs;
 pub(crate) mod metrics;

@@ -9,6 +9,7 @@ use super::Link;
 use super::text::escape;
 use crate::cluster::Object;
 use crate::findings::{Finding, Health};
+use crate::manifest::{Change, Diff};
 
 /// The width of the labels in [`Page::field`].
 const LABEL: usize = 14;
@@ -141,6 +142,23 @@ impl Page {
     /// The start of a line whose value lines up with those of [`Self::field`].
     pub(crate) fn labelled(label: &str) -> Line {
         Line::new(Tone::Muted, format_args!("  {label:<0$} ", LABEL - 1)).hanging()
+    }
+
+    pub(crate) fn diff(&mut self, diff: &Diff) {
+        for (index, hunk) in diff.iter().enumerate() {
+            if index > 0 || !hunk.within.is_empty() {
+                self.push(Line::new(Tone::Muted, format_args!("⋯ {}", hunk.within)));
+            }
+            for line in &hunk.lines {
+                let (sign, tone) = match line.change {
+                    Change::Kept => ("  ", Tone::Plain),
+                    Change::Removed => ("- ", Tone::Removed),
+                    Change::Added => ("+ ", Tone::Added),
+                };
+                // The bar keeps the sign apart from the dash of a list item.
+                self.push(Line::new(tone, sign).and(Tone::Muted, "│ ").hanging().and(tone, &line.text));
+            }
+        }
     }
 
     /// The gravest first, each with its remedy, and leading to its field in the object.

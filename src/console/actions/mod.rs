@@ -1,6 +1,7 @@
 //! What the keys do, apart from editing and each subject's own.
 
 mod general;
+mod journal;
 mod navigate;
 mod object;
 mod palette;
@@ -10,5 +11,11 @@ mod workloads;
 
 use super::keymap::Binding;
 
-pub(super) const BINDINGS: [&[Binding]; 5] =
-    [general::BINDINGS, navigate::BINDINGS, object::BINDINGS, workloads::BINDINGS, runners::BINDINGS];
+pub(super) const BINDINGS: [&[Binding]; 6] = [
+    general::BINDINGS,
+    navigate::BINDINGS,
+    object::BINDINGS,
+    workloads::BINDINGS,
+    runners::BINDINGS,
+    journal::BINDINGS,
+];

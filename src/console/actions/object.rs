@@ -1,16 +1,19 @@
 //! What can be done with any object.
 
+use std::sync::Arc;
+
 use crate::cluster::{Object, Write, kinds};
 use crate::console::Console;
 use crate::console::keymap::{Binding, Place};
 use crate::console::pager::Pager;
+use crate::view::dependants::Dependants;
 use crate::view::{Page, Tone, Yaml};
 
 #[rustfmt::skip]
 pub(super) const BINDINGS: &[Binding] = &[
     Binding::new(Place::OBJECT, "yaml", &["y"], "Its YAML", show_yaml).hint("yaml").when(|c| yaml(c).is_none()),
     Binding::new(Place::OBJECT, "reveal", &["v"], "In a Secret's YAML, reveal or mask the values", reveal).hint("reveal").when(|c| yaml(c).is_some_and(Yaml::is_secret)),
-    Binding::new(Place::OBJECT, "delete", &["ctrl-d"], "Delete it, after a confirmation", ask_to_delete).writes(),
+    Binding::new(Place::OBJECT, "delete", &["ctrl-d"], "Delete it, after a confirmation", |c| _ = c.object().map(|object| ask_to_delete(c, object))).writes(),
 ];
 
 fn yaml(console: &Console) -> Option<&Yaml> {
@@ -29,8 +32,7 @@ fn reveal(console: &mut Console) {
     }
 }
 
-fn ask_to_delete(console: &mut Console) {
-    let Some(object) = console.object() else { return };
+pub(super) fn ask_to_delete(console: &mut Console, object: Arc<Object>) {
     let kind = object.resource().kind();
     let mut page = Page::titled(format_args!("Delete this {}?", kind.name()));
     page.push(Page::labelled("Name").and(Tone::Strong, object.key().name()));
@@ -45,7 +47,8 @@ fn ask_to_delete(console: &mut Console) {
         _ => "The objects that it owns go with it.",
     };
     page.note(Tone::WARNING, reach);
-    console.confirm(Some(page), "delete", move |console| delete(console, &object));
+    let page = Dependants::new(console.sources(), page, Arc::clone(&object));
+    console.confirm(page, "delete", move |console| delete(console, &object));
 }
 
 /// The UID spares an object that took the name while the question was on the screen.

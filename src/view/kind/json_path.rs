@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-pub(super) struct JsonPath(Vec<Step>);
+pub(in crate::view) struct JsonPath(Vec<Step>);
 
 enum Step {
     Field(String),
@@ -15,7 +15,7 @@ enum Step {
 
 impl JsonPath {
     /// Nothing for a path beyond this dialect.
-    pub(super) fn parse(text: &str) -> Option<Self> {
+    pub(in crate::view) fn parse(text: &str) -> Option<Self> {
         let (mut rest, mut steps) = (text.trim().trim_start_matches('$'), Vec::new());
         while !rest.is_empty() {
             let step;
@@ -28,7 +28,7 @@ impl JsonPath {
         Some(Self(steps))
     }
 
-    pub(super) fn find<'a>(&self, root: &'a Value) -> Vec<&'a Value> {
+    pub(in crate::view) fn find<'a>(&self, root: &'a Value) -> Vec<&'a Value> {
         self.0.iter().fold(vec![root], |found, step| found.into_iter().flat_map(|value| step.take(value)).collect())
     }
 }

@@ -4,7 +4,7 @@ mod built_in;
 mod columns;
 pub(super) mod events;
 pub(super) mod health;
-mod json_path;
+pub(super) mod json_path;
 
 use std::sync::Arc;
 

@@ -1,6 +1,7 @@
 //! The console, as the real binary in a pseudo-terminal.
 
 mod browsing;
+mod journal;
 mod looks;
 mod reports;
 mod runners;

@@ -1,0 +1,203 @@
+//! What a deletion would take with it, and what it would leave without something that it needs.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::kind::json_path::JsonPath;
+use super::text::count;
+use super::{Followed, Line, Page, Sheet, Sources, Tone};
+use crate::cluster::{Freshness, Kind, Object, Scope, kinds};
+use crate::findings::Health;
+
+/// Of each kind.
+const MOST_NAMED: usize = 5;
+
+const GATEWAY_API: &str = "gateway.networking.k8s.io";
+const HTTP_ROUTE: Kind = Kind::namespaced(GATEWAY_API, "HTTPRoute", "httproutes");
+const GATEWAY: Kind = Kind::namespaced(GATEWAY_API, "Gateway", "gateways");
+const FLEET: Kind = Kind::namespaced("fleet.kurator.dev", "Fleet", "fleets");
+const ATTACHED_CLUSTER: Kind = Kind::namespaced("cluster.kurator.dev", "AttachedCluster", "attachedclusters");
+const API_SERVICE: Kind = Kind::cluster_wide("apiregistration.k8s.io", "APIService", "apiservices");
+const REPLICA_SET: Kind = Kind::namespaced("apps", "ReplicaSet", "replicasets");
+const JOB: Kind = Kind::namespaced("batch", "Job", "jobs");
+/// With the path of their Pod's spec.
+const WORKLOADS: [(Kind, &str); 5] = [
+    (Kind::namespaced("apps", "Deployment", "deployments"), ".spec.template.spec"),
+    (Kind::namespaced("apps", "StatefulSet", "statefulsets"), ".spec.template.spec"),
+    (Kind::namespaced("apps", "DaemonSet", "daemonsets"), ".spec.template.spec"),
+    (Kind::namespaced("batch", "CronJob", "cronjobs"), ".spec.jobTemplate.spec.template.spec"),
+    (kinds::POD, ".spec"),
+];
+
+/// How objects of some kind can be tied to the one that is deleted.
+enum Tie {
+    /// One of these paths holds its name, or a reference with its name and perhaps its namespace.
+    Names(Vec<JsonPath>),
+    Owned,
+    /// Every one goes with it.
+    Contained,
+}
+
+fn naming(kind: Kind, paths: &[&str]) -> (Kind, Tie) {
+    (kind, Tie::Names(paths.iter().filter_map(|path| JsonPath::parse(path)).collect()))
+}
+
+fn in_pods(paths: &[&str]) -> Vec<(Kind, Tie)> {
+    let in_spec = |(kind, spec): (Kind, &str)| {
+        let lists =
+            |path: &&str| ["containers", "initContainers"].map(|list| format!("{spec}{}", path.replace("LIST", list)));
+        naming(kind, &Vec::from_iter(Vec::from_iter(paths.iter().flat_map(lists)).iter().map(String::as_str)))
+    };
+    WORKLOADS.map(in_spec).into()
+}
+
+fn ties(kind: &Kind) -> Vec<(Kind, Tie)> {
+    let owned = |kinds: &[Kind]| kinds.iter().map(|kind| (kind.clone(), Tie::Owned)).collect();
+    match (kind.group(), kind.name()) {
+        ("", "Service") => vec![
+            naming(kinds::INGRESS, &[".spec.rules[*].http.paths[*].backend.service", ".spec.defaultBackend.service"]),
+            naming(HTTP_ROUTE, &[".spec.rules[*].backendRefs[*]"]),
+            naming(kinds::MUTATING_WEBHOOKS, &[".webhooks[*].clientConfig.service"]),
+            naming(kinds::VALIDATING_WEBHOOKS, &[".webhooks[*].clientConfig.service"]),
+            naming(API_SERVICE, &[".spec.service"]),
+        ],
+        ("", "Secret") => {
+            let mut ties = in_pods(&[
+                ".volumes[*].secret.secretName",
+                ".volumes[*].projected.sources[*].secret",
+                ".imagePullSecrets[*]",
+                ".LIST[*].envFrom[*].secretRef",
+                ".LIST[*].env[*].valueFrom.secretKeyRef",
+            ]);
+            ties.extend([
+                naming(kinds::INGRESS, &[".spec.tls[*].secretName"]),
+                naming(GATEWAY, &[".spec.listeners[*].tls.certificateRefs[*]"]),
+                naming(kinds::APPLICATION, &[".spec.source.*.secretRef"]),
+                naming(ATTACHED_CLUSTER, &[".spec.kubeconfig"]),
+            ]);
+            ties
+        }
+        ("", "ConfigMap") => in_pods(&[
+            ".volumes[*].configMap",
+            ".volumes[*].projected.sources[*].configMap",
+            ".LIST[*].envFrom[*].configMapRef",
+            ".LIST[*].env[*].valueFrom.configMapKeyRef",
+        ]),
+        ("", "ServiceAccount") => in_pods(&[".serviceAccountName"]),
+        ("", "PersistentVolumeClaim") => in_pods(&[".volumes[*].persistentVolumeClaim.claimName"]),
+        ("", "Namespace") => {
+            let others = [
+                kinds::INGRESS,
+                kinds::APPLICATION,
+                Kind::namespaced("", "PersistentVolumeClaim", "persistentvolumeclaims"),
+            ];
+            WORKLOADS.map(|(kind, _)| kind).into_iter().chain(others).map(|kind| (kind, Tie::Contained)).collect()
+        }
+        ("networking.k8s.io", "IngressClass") => vec![naming(kinds::INGRESS, &[".spec.ingressClassName"])],
+        ("networking.k8s.io", "Ingress") => owned(&[HTTP_ROUTE]),
+        (GATEWAY_API, "Gateway") => vec![naming(HTTP_ROUTE, &[".spec.parentRefs[*]"])],
+        ("fleet.kurator.dev", "Fleet") => {
+            vec![naming(kinds::APPLICATION, &[".spec.destination.fleet", ".spec.syncPolicies[*].destination.fleet"])]
+        }
+        ("cluster.kurator.dev", _) => vec![naming(FLEET, &[".spec.clusters[*]"])],
+        ("apps.kurator.dev", "Application") => owned(&[kinds::KUSTOMIZATION, kinds::HELM_RELEASE]),
+        ("kustomize.toolkit.fluxcd.io", _) => vec![naming(kinds::KUSTOMIZATION, &[".spec.dependsOn[*]"])],
+        ("helm.toolkit.fluxcd.io", _) => vec![naming(kinds::HELM_RELEASE, &[".spec.dependsOn[*]"])],
+        ("source.toolkit.fluxcd.io", _) => vec![
+            naming(kinds::KUSTOMIZATION, &[".spec.sourceRef"]),
+            naming(kinds::HELM_RELEASE, &[".spec.chart.spec.sourceRef", ".spec.chartRef"]),
+        ],
+        ("apps", "Deployment") => owned(&[REPLICA_SET]),
+        ("batch", "CronJob") => owned(&[JOB]),
+        ("apps", _) | ("batch", "Job") => owned(&[kinds::POD]),
+        _ => Vec::new(),
+    }
+}
+
+impl Tie {
+    fn binds(&self, other: &Object, to: &Object) -> bool {
+        let (key, kind) = (to.key(), to.resource().kind().name());
+        let is_it = |reference: &Value| {
+            let namespace = reference["namespace"].as_str().unwrap_or(other.key().namespace());
+            reference.as_str().or(reference["name"].as_str()) == Some(key.name())
+                && (key.namespace().is_empty() || namespace == key.namespace())
+                && reference["kind"].as_str().is_none_or(|named| named == kind)
+        };
+        match self {
+            Self::Contained => true,
+            Self::Owned => !to.uid().is_empty() && other.json().contains(to.uid()),
+            Self::Names(_) if !other.json().contains(key.name()) => false,
+            Self::Names(paths) => {
+                other.parse().is_ok_and(|value| paths.iter().flat_map(|path| path.find(&value)).any(is_it))
+            }
+        }
+    }
+}
+
+/// A question about a deletion, with what depends on the object under it.
+pub(crate) struct Dependants {
+    question: Page,
+    object: Arc<Object>,
+    ties: Vec<(Followed, Tie)>,
+    states: Option<Vec<Freshness>>,
+}
+
+impl Dependants {
+    pub(crate) fn new(sources: &Sources, question: Page, object: Arc<Object>) -> Self {
+        let (kind, key) = (object.resource().kind(), object.key());
+        let mut ties = ties(kind);
+        if let Some(served) = sources.cluster.discoveries().borrow().as_ref().and_then(|known| known.find(key.name())) {
+            ties.extend((*kind == kinds::CRD).then(|| (served.resource().kind().clone(), Tie::Contained)));
+        }
+        let scope = match key.namespace() {
+            _ if *kind == kinds::NAMESPACE => Scope::namespace(key.name()),
+            "" => Scope::All,
+            namespace => Scope::namespace(namespace),
+        };
+        let ties =
+            ties.into_iter().map(|(kind, tie)| (sources.following(sources.cluster.watch(kind, &scope)), tie)).collect();
+        Self { question, object, ties, states: None }
+    }
+}
+
+impl Sheet for Dependants {
+    fn refresh(&mut self) -> Option<Page> {
+        let changed = self.ties.iter_mut().fold(false, |any, (followed, _)| followed.changed() | any);
+        let states = Some(Vec::from_iter(self.ties.iter().map(|(followed, _)| followed.watch.freshness())));
+        if std::mem::replace(&mut self.states, states) == self.states && !changed {
+            return None;
+        }
+        let (mut page, mut unchecked) = (self.question.clone(), Vec::new());
+        for (Followed { watch, .. }, tie) in &self.ties {
+            let mut bound = watch.list();
+            bound.retain(|other| tie.binds(other, &self.object));
+            unchecked.extend((!watch.freshness().is_complete()).then(|| watch.kind().plural()));
+            if !bound.is_empty() {
+                let names = Vec::from_iter(bound.iter().take(MOST_NAMED).map(|other| other.key().name())).join(", ");
+                let more = if bound.len() > MOST_NAMED {
+                    format!(" and {} more", count(bound.len() - MOST_NAMED))
+                } else {
+                    String::new()
+                };
+                let fate = if let Tie::Names(_) = tie { "used by" } else { "also deletes" };
+                page.push(
+                    Line::marked(Health::Warning)
+                        .and(Tone::Strong, format_args!("{fate} {} ", watch.kind().name()))
+                        .and(Tone::Plain, names + &more),
+                );
+            }
+        }
+        if !unchecked.is_empty() {
+            page.push(
+                Line::marked(Health::Unknown).and(Tone::Plain, format_args!("not checked: {}", unchecked.join(", "))),
+            );
+        } else if page.lines.len() == self.question.lines.len() && !self.ties.is_empty() {
+            let checked =
+                Vec::from_iter(self.ties.iter().map(|(followed, _)| followed.watch.kind().plural())).join(", ");
+            let place = if self.object.key().namespace().is_empty() { "" } else { " of its namespace" };
+            page.note(Tone::Muted, format_args!("Nothing depends on it among the {checked}{place}."));
+        }
+        Some(page)
+    }
+}

@@ -1,0 +1,119 @@
+//! The operator's own changes, the newest first.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::{Change, Column, Fetch, Input, Link, Model, Page, Role, Row, RowId, Sheet, Sources, Tone};
+use crate::cluster::journal::{Action, Entry, Outcome};
+use crate::cluster::{Freshness, Key};
+use crate::findings::Health;
+use crate::manifest;
+
+/// The entries behind the rows that were last listed, for the key that reverts one.
+#[derive(Default)]
+pub(crate) struct Listed(pub(crate) parking_lot::Mutex<HashMap<RowId, Arc<Entry>>>);
+
+pub(crate) struct Journal {
+    reading: Fetch<Result<Vec<Arc<Entry>>, String>>,
+    listed: Arc<Listed>,
+    done: bool,
+}
+
+impl Journal {
+    pub(crate) fn new(sources: &Sources) -> Self {
+        let cluster = sources.cluster.clone();
+        let reading = sources.fetch(async move {
+            let read = tokio::task::spawn_blocking(move || cluster.operator_journal()).await;
+            let entries = read.map_err(std::io::Error::other).flatten().map_err(|error| error.to_string())?;
+            Ok(entries.into_iter().map(Arc::new).collect())
+        });
+        Self { reading, listed: sources.shared(), done: false }
+    }
+}
+
+impl Model for Journal {
+    fn columns(&self) -> Vec<Column> {
+        let text = |title| Column::new(title, Role::Text);
+        vec![
+            Column::new("WHEN", Role::Age),
+            text("CONTEXT"),
+            text("DID"),
+            text("KIND"),
+            Column::new("OBJECT", Role::Name),
+        ]
+    }
+
+    fn update(&mut self, changes: &mut Vec<Change>) {
+        let Some(outcome) = self.reading.outcome().filter(|_| !self.done) else { return };
+        self.done = true;
+        let mut listed = self.listed.0.lock();
+        listed.clear();
+        for (rank, entry) in (0..).zip(outcome.iter().flatten().rev()) {
+            let Action::Write { verb, kind, namespace, name, .. } = &entry.action else { continue };
+            let id = RowId { key: Key::new(namespace, name), source: 0, part: Some(rank.to_string().into()) };
+            let (health, reason) = match &entry.outcome {
+                Outcome::Done => (Health::Ok, ""),
+                Outcome::Failed(cause) => (Health::Failing, cause.as_str()),
+                Outcome::Unknown => (Health::Unknown, "no answer came, so it may or may not have happened"),
+            };
+            let cells = [&Row::time(Some(entry.at)), entry.context.as_str(), verb.word(), kind, &id.key.to_string()];
+            let (shown, title) = (Arc::clone(entry), format!("{} {kind} {}", verb.word(), id.key));
+            let open = move |_: &Sources| -> Box<dyn Sheet> { Box::new(Some(page(&title, &shown))) };
+            let mut row = Row::new(id.clone(), health, cells).because(reason).leading_to(Link::Sheet(Arc::new(open)));
+            row.rank = rank;
+            listed.insert(id, Arc::clone(entry));
+            changes.push(Change::Put(row));
+        }
+    }
+
+    fn inputs(&self) -> Vec<Input> {
+        let freshness = match self.reading.outcome().filter(|_| self.done) {
+            None => Freshness::Loading,
+            Some(Ok(_)) => Freshness::Live,
+            Some(Err(error)) => Freshness::Forbidden(format!("the journal cannot be read: {error}")),
+        };
+        vec![Input { label: "journal".into(), runnable: String::new(), freshness }]
+    }
+
+    fn when_empty(&self) -> &'static str {
+        "You have changed nothing yet."
+    }
+}
+
+/// An object without what the server keeps for it, which no revert can or should bring back.
+pub(crate) fn authored(object: &Value) -> Value {
+    let mut object = object.clone();
+    object.as_object_mut().map(|fields| fields.remove("status"));
+    if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
+        let servers = [
+            "uid",
+            "resourceVersion",
+            "generation",
+            "creationTimestamp",
+            "deletionTimestamp",
+            "deletionGracePeriodSeconds",
+        ];
+        metadata.retain(|name, _| !servers.contains(&name.as_str()));
+    }
+    object
+}
+
+fn page(title: &str, entry: &Entry) -> Page {
+    let mut page = Page::titled(title);
+    page.field("When", entry.at);
+    page.field("Context", format_args!("{} ({})", entry.context, entry.server));
+    page.heading("Change");
+    let text =
+        |object: &Option<Value>| object.as_ref().map(|object| manifest::to_yaml(&authored(object))).unwrap_or_default();
+    match &entry.outcome {
+        Outcome::Failed(cause) => page.note(Tone::FAILING, format_args!("It was refused: {cause}")),
+        _ if entry.before.is_none() && entry.after.is_none() => {
+            page.note(Tone::Muted, "It was not kept. A Secret's values never are.")
+        }
+        Outcome::Unknown => page.note(Tone::WARNING, "No answer came, so it may or may not have happened."),
+        Outcome::Done => page.diff(&manifest::diff(&text(&entry.before), &text(&entry.after))),
+    }
+    page
+}
