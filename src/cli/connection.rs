@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use color_eyre::Result;
+use color_eyre::eyre::WrapErr;
 
 use crate::catalog::{Flags, Session, Surroundings};
 use crate::cluster::files::Files;
@@ -23,7 +24,7 @@ pub(super) struct Connection {
     #[arg(long, value_name = "NAME")]
     pub(super) context: Option<String>,
     /// A namespace to cover; repeat it for more [default: the context's]
-    #[arg(short, long = "namespace", value_name = "NAME", value_delimiter = ',')]
+    #[arg(short, long = "namespace", value_name = "NAME", value_delimiter = ',', value_parser = namespace)]
     namespaces: Vec<String>,
     /// Cover every namespace
     #[arg(short = 'A', long)]
@@ -40,6 +41,11 @@ pub(super) struct Connection {
     /// Refuse every write
     #[arg(long)]
     read_only: bool,
+}
+
+fn namespace(name: &str) -> Result<String, &'static str> {
+    let legal = name.chars().all(|one| one.is_ascii_lowercase() || one.is_ascii_digit() || one == '-');
+    legal.then(|| name.to_owned()).ok_or("a namespace's name has only a-z, 0-9 and -")
 }
 
 impl Connection {
@@ -105,7 +111,7 @@ impl Connection {
     pub(super) async fn session(&self, flags: Flags) -> Result<Session> {
         let folders = Folders::find();
         let cluster = self.connect(&self.contexts()?, &Settings::load(&folders)?, &folders).await?;
-        cluster.discovery().await?;
+        cluster.discovery().await.wrap_err_with(|| format!("context {} at {}", cluster.context(), cluster.server()))?;
         for flaw in cluster.files().iter().flat_map(|files| files.contents().flaws.clone()) {
             eprintln!("warning: {}", escape(&flaw.to_string()));
         }

@@ -71,7 +71,7 @@ impl<'a> Printed<'a> {
     }
 }
 
-/// Exits 1 if the rows are not all there are, because a source is forbidden or out of reach.
+/// Exits 1 if the rows are not all there are, because a source is forbidden or stale.
 pub(super) fn run(args: Args, before: Connection) -> Result<ExitCode> {
     let filter = Filter::parse(&args.filter.unwrap_or_default());
     let filter = filter.and_then(|filter| filter.selecting(&args.selector.unwrap_or_default()));
@@ -82,6 +82,9 @@ pub(super) fn run(args: Args, before: Connection) -> Result<ExitCode> {
         let discovery = session.cluster().discovery().await?;
         let view = ViewId::find(&args.view, Some(&discovery));
         let view = view.ok_or_else(|| eyre!("there is no view or kind {:?}", args.view))?;
+        for name in session.cluster().absent_namespaces(&session.sources.scope).await {
+            eprintln!("warning: there is no namespace {name}");
+        }
         complete(&mut session, &view).await
     })?;
     table.set_filter(filter);

@@ -196,6 +196,22 @@ impl Cluster {
         self.0.watches.share(Target { kind, scope, fields: fields.to_owned(), labels: labels.to_owned() })
     }
 
+    /// Whether something that should follow the cluster does not.
+    pub(crate) fn is_stale(&self) -> bool {
+        self.0.watches.any_stale()
+    }
+
+    /// The namespaces of a scope that are known not to exist. Whoever may not read them learns nothing.
+    pub(crate) async fn absent_namespaces(&self, scope: &Scope) -> Vec<String> {
+        let (resource, mut absent) = (ResourceType::of::<k8s_openapi::api::core::v1::Namespace>(), Vec::new());
+        for name in scope.lanes().into_iter().filter(|name| !name.is_empty() && self.files().is_none()) {
+            if let Ok(None) = self.get(&resource, &Key::new("", name)).await {
+                absent.push(name.to_owned());
+            }
+        }
+        absent
+    }
+
     pub(crate) fn watch_named(&self, name: &str) -> Option<Watch> {
         self.0.watches.named(name)
     }

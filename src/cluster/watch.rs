@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use super::discoverer::Discoverer;
 use super::reflector::Reflector;
 use super::transport::Transport;
-use super::{Kind, Scope, Store};
+use super::{Freshness, Kind, Scope, Store};
 use crate::runner::DynamicRunner;
 
 /// What a watch covers.
@@ -75,6 +75,13 @@ impl Registry {
         shares.insert(name, Arc::downgrade(&watch.0));
         watch.resume();
         watch
+    }
+
+    /// Whether any watch has lost its connection.
+    pub(super) fn any_stale(&self) -> bool {
+        // A share must not be dropped under the lock, which its last drop takes.
+        let shares: Vec<_> = self.shares.lock().values().filter_map(Weak::upgrade).collect();
+        shares.iter().any(|share| matches!(share.reflector.store.freshness(), Freshness::Stale(_)))
     }
 
     /// The watch that runs under this name, if anyone uses it.

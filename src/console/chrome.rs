@@ -11,7 +11,6 @@ use super::pager::wrap;
 use super::paint::{Pen, take_bottom, take_top};
 use super::screen::{Look, Screen};
 use super::theme::Use;
-use crate::cluster::Freshness;
 use crate::view::{Line, Tone, ViewId};
 
 /// The most rows that a notice may take.
@@ -65,7 +64,7 @@ fn draw_context(buffer: &mut Buffer, area: Rect, console: &Console) {
         0 => marks,
         writers => marks.and(Tone::WARNING, format_args!("{writers} writing  ")),
     };
-    let stale = console.views.inputs().any(|input| matches!(input.freshness, Freshness::Stale(_)));
+    let stale = cluster.is_stale();
     let flaws = cluster.files().map(|files| files.contents().flaws.len());
     marks = match (stale, cluster.discoveries().borrow().is_some()) {
         _ if flaws == Some(0) => marks.and(Tone::Muted, "no cluster "),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crossterm::clipboard::CopyToClipboard;
-use crossterm::event::{Event, EventStream};
+use crossterm::event::{Event, EventStream, KeyCode, KeyModifiers};
 use futures::StreamExt;
 use nix::sys::signal::{Signal as Number, raise};
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -15,9 +15,12 @@ use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until, timeout};
 use super::state::Request;
 use super::terminal::{self, Taken};
 use super::{Console, chrome};
+use crate::view::Tone;
 
 /// Data draws at once after a quiet spell, and then at most this often. A key always draws at once.
 const FRAME: Duration = Duration::from_millis(40);
+/// How long keys wait for the row that they are meant for.
+const LONGEST_HOLD: Duration = Duration::from_secs(3);
 const LONGEST_BURST: usize = 256;
 /// How long quitting waits for the answer to a write that is under way.
 const LAST_WRITES: Duration = Duration::from_secs(10);
@@ -100,6 +103,7 @@ async fn interact(
     seconds.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let (mut epoch, mut runnables) = (console.epoch, console.cluster().runner().changes());
     let (mut dirty, mut stack_is_behind, mut next_frame) = (true, true, Instant::now());
+    let mut held = None;
     loop {
         // A whole burst of keys is taken before one draw.
         loop {
@@ -110,6 +114,22 @@ async fn interact(
                 Some(request) => return Ok(request),
                 None => {}
             }
+            if typed.front().is_some_and(|next| console.is_early(next)) {
+                if held.get_or_insert_with(Instant::now).elapsed() < LONGEST_HOLD {
+                    break;
+                }
+                // What follows a key that is dropped would be misread, up to the next Esc or Ctrl-C.
+                let way_out = |event: &Event| {
+                    event.as_key_event().is_some_and(|key| {
+                        key.code == KeyCode::Esc
+                            || (key.code, key.modifiers) == (KeyCode::Char('c'), KeyModifiers::CONTROL)
+                    })
+                };
+                typed.drain(..typed.iter().position(way_out).unwrap_or(typed.len()).max(1));
+                console.notify(Tone::WARNING, "the table is still loading, so those keys were dropped");
+                continue;
+            }
+            held = None;
             let Some(event) = typed.pop_front() else { break };
             console.event(&event);
             (dirty, next_frame) = (true, Instant::now());

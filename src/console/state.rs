@@ -14,7 +14,7 @@ use tokio_util::task::TaskTracker;
 use super::keymap::{Chord, Place};
 use super::pager::Pager;
 use super::screen::{Command, Response, Screen, Then};
-use super::table::Views;
+use super::table::{TableScreen, Views};
 use super::{Keymap, Theme};
 use crate::catalog::{Flags, Session};
 use crate::cluster::{Cluster, Contexts, Object, Options};
@@ -222,6 +222,14 @@ impl Console {
         }
     }
 
+    /// Whether a key would be meant for a row that has not come yet. Taken now, it would be lost, and the text typed
+    /// after it would run as commands.
+    pub(super) fn is_early(&self, event: &Event) -> bool {
+        let Event::Key(key) = event else { return false };
+        self.top::<TableScreen>().is_some_and(TableScreen::is_unsettled)
+            && self.setup.keymap.find(self, Chord::from(key)).is_none_or(|binding| binding.id == "open")
+    }
+
     fn key(&mut self, key: &KeyEvent) {
         self.notice = None;
         match self.setup.keymap.find(self, Chord::from(key)) {
@@ -229,6 +237,10 @@ impl Console {
                 self.notify(Tone::WARNING, format!("{} is read-only here", self.cluster().context()));
             }
             Some(binding) => (binding.act)(self),
+            // Keys typed before the console had the terminal come with Enter as a line feed.
+            None if (key.code, key.modifiers) == (KeyCode::Char('j'), KeyModifiers::CONTROL) => {
+                self.key(&KeyCode::Enter.into())
+            }
             // Over a slow link, Esc and the next key arrive together and look like Alt.
             None if key.modifiers.contains(KeyModifiers::ALT) && matches!(key.code, KeyCode::Char(_)) => {
                 self.key(&KeyCode::Esc.into());

@@ -1,7 +1,6 @@
 //! Status conditions, which most kinds write in nearly the same way.
 
 use jiff::Timestamp;
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::text::age;
@@ -9,15 +8,14 @@ use super::{Line, Page, Tone};
 use crate::findings::Health;
 
 /// Types whose being true is the bad news.
-const ALARMS: [&str; 8] = ["Pressure", "Unavailable", "Failure", "Failed", "Stalled", "Degraded", "Error", "Warning"];
+const ALARMS: [&str; 9] =
+    ["NotReady", "Pressure", "Unavailable", "Failure", "Failed", "Stalled", "Degraded", "Error", "Warning"];
 /// Types whose being false is.
 const PROMISES: [&str; 9] =
     ["Ready", "Available", "Healthy", "Established", "Accepted", "Programmed", "Synced", "Scheduled", "Progressing"];
 
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[derive(Debug, Clone)]
 pub(crate) struct Condition {
-    #[serde(rename = "type")]
     pub(crate) name: String,
     pub(crate) status: String,
     pub(crate) reason: String,
@@ -27,15 +25,28 @@ pub(crate) struct Condition {
 }
 
 impl Condition {
-    /// Those of a list that can be read.
+    /// Field by field, since a custom resource's odd time stamp must not hide its bad news.
     pub(crate) fn all(list: &Value) -> Vec<Self> {
-        list.as_array().into_iter().flatten().filter_map(|one| Self::deserialize(one).ok()).collect()
+        let read = |one: &Value| {
+            let text = |field: &str| one[field].as_str().unwrap_or_default().to_owned();
+            Self {
+                name: text("type"),
+                status: one["status"]
+                    .as_bool()
+                    .map_or(text("status"), |truth| if truth { "True" } else { "False" }.into()),
+                reason: text("reason"),
+                message: text("message"),
+                observed_generation: one["observedGeneration"].as_i64(),
+                last_transition_time: text("lastTransitionTime").parse().ok(),
+            }
+        };
+        list.as_array().into_iter().flatten().map(read).collect()
     }
 
     pub(crate) fn health(&self) -> Health {
         let among = |endings: &[&str]| endings.iter().any(|ending| self.name.ends_with(ending));
         match self.status.as_str() {
-            "False" if among(&ALARMS) => Health::Ok,
+            "False" if among(&ALARMS) => Health::Unrated,
             // Argo CD's conditions have no status: being there is being true.
             "True" | "" if among(&ALARMS) => Health::Failing,
             _ if !among(&PROMISES) => Health::Unrated,

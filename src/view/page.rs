@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::Link;
 use super::text::escape;
 use crate::cluster::Object;
-use crate::findings::{Finding, Health};
+use crate::findings::{Finding, Health, Severity};
 use crate::manifest::{Change, Diff};
 
 /// The width of the labels in [`Page::field`].
@@ -166,7 +166,8 @@ impl Page {
         let mut findings: Vec<_> = findings.iter().collect();
         findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
         for Finding { check, severity, message, path } in findings {
-            let mut line = Line::marked(severity.health()).and(Tone::Plain, message);
+            let mut line = Line::marked(if *severity == Severity::Info { Health::Unrated } else { severity.health() })
+                .and(Tone::Plain, message);
             line.link =
                 path.clone().map(|path| Link::Yaml(object.resource().kind().clone(), object.key().clone(), path));
             self.push(line.and(Tone::Muted, format_args!("  [{}]", check.code)));

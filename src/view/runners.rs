@@ -39,7 +39,7 @@ impl Model for Runners {
         vec![
             Column::NAME,
             Column::new("STATE", Role::State),
-            Column::new("SCOPE", Role::Extra),
+            Column::new("SCOPE", Role::Text),
             Column::new("UPTIME", Role::Age),
             Column::new("RESTARTS", Role::Number),
             Column::new("WORK", Role::Number),
@@ -84,6 +84,7 @@ fn row(status: Status) -> Row {
     let narrowed = status.name.split_once('@').filter(|_| status.name.starts_with("watch:"));
     let (name, scope) = narrowed.unwrap_or((&status.name, ""));
     let (doing, error) = (doing(&status), status.last_error.as_deref().unwrap_or_default());
+    let error = if error == doing { "" } else { error };
     let (restarts, work) = (status.restarts.to_string(), count(status.work as usize));
     let cells = [name, &status.state.to_string(), scope, &Row::time(started(&status)), &restarts, &work, &doing, error];
     let name = status.name.clone();

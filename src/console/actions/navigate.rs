@@ -59,6 +59,7 @@ impl Console {
 
     /// Does what the command line asks, as soon as the cluster has said which kinds it serves.
     pub(crate) fn begin_with(&mut self, kind: Option<String>, runnables: Vec<String>) {
+        self.check_namespaces();
         let mut discoveries = self.cluster().discoveries();
         let discovered =
             async move { discoveries.wait_for(Option::is_some).await.ok().and_then(|known| known.clone()) };

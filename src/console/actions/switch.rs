@@ -4,7 +4,7 @@ use std::io::Write;
 use std::sync::Arc;
 
 use crate::catalog::Session;
-use crate::cluster::{Cluster, Freshness, Scope};
+use crate::cluster::{Cluster, Scope};
 use crate::console::Console;
 use crate::console::state::Request;
 use crate::console::table::Views;
@@ -22,6 +22,17 @@ impl Console {
     fn reopen(&mut self) {
         self.stack.clear();
         self.views = Views::new(self.views.id().clone(), self.sources());
+        self.check_namespaces();
+    }
+
+    /// A misspelt namespace would look like an empty one.
+    pub(super) fn check_namespaces(&self) {
+        let (cluster, scope) = (self.cluster().clone(), self.sources().scope.clone());
+        self.spawn(async move { cluster.absent_namespaces(&scope).await }, |console, absent| {
+            if !absent.is_empty() {
+                console.notify(Tone::WARNING, format_args!("there is no namespace {}", absent.join(", ")));
+            }
+        });
     }
 
     /// Writers are pinned to their context, so they stop, and the operator is asked first.
@@ -73,7 +84,7 @@ pub(super) fn toggle_all_namespaces(console: &mut Console) {
 }
 
 pub(super) fn needs_log_in(console: &Console) -> bool {
-    console.cluster().may_prompt() && console.views.inputs().any(|input| matches!(input.freshness, Freshness::Stale(_)))
+    console.cluster().may_prompt() && console.cluster().is_stale()
 }
 
 pub(super) fn log_in(console: &mut Console) {

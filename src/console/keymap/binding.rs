@@ -30,7 +30,7 @@ impl Place {
 pub(in crate::console) struct Binding {
     pub(super) place: Place,
     /// Its name in the user's settings, so it never changes.
-    pub(super) id: &'static str,
+    pub(in crate::console) id: &'static str,
     pub(super) keys: &'static [&'static str],
     pub(super) help: &'static str,
     pub(in crate::console) act: fn(&mut Console),

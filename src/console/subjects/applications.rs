@@ -7,13 +7,14 @@ use serde_json::json;
 use crate::cluster::{Object, Write};
 use crate::console::Console;
 use crate::console::keymap::{Binding, Place};
-use crate::delivery::{Application, actions};
-use crate::view::applications::{Family, Tree};
+use crate::delivery::{Application, Engine, actions};
+use crate::view::applications::{Comparing, Family, Tree};
 use crate::view::{Page, Tone};
 
 #[rustfmt::skip]
 pub(super) const BINDINGS: &[Binding] = &[
     Binding::new(Place::APPLICATIONS, "tree", &["t"], "The tree down to its objects, Pods, events and logs", tree).hint("tree").when(|c| selected(c).is_some()),
+    Binding::new(Place::APPLICATIONS, "compare", &["d"], "Desired against live, with what would be pruned", compare).hint("diff").when(|c| selected(c).is_some_and(|(family, _)| family == Family::Kurator)),
     Binding::new(Place::APPLICATIONS, "reconcile", &["r"], "Reconcile it now", reconcile).hint("reconcile").writes().when(|c| selected(c).is_some()),
     Binding::new(Place::APPLICATIONS, "suspend-resume", &["s"], "Suspend or resume it", suspend_or_resume).hint("suspend").writes().when(|c| selected(c).is_some_and(|(family, _)| family != Family::Argo)),
     Binding::new(Place::APPLICATIONS, "confirm-prune", &["p"], "Let a prune that is held go ahead", confirm_prune).hint("prune").writes().when(|c| kurators(c).is_some_and(|(_, one)| one.held_prunes().next().is_some())),
@@ -32,6 +33,16 @@ fn kurators(console: &Console) -> Option<(Arc<Object>, Application)> {
 fn tree(console: &mut Console) {
     if let Some((family, object)) = selected(console) {
         console.show(Tree::new(console.sources(), family, object.key()));
+    }
+}
+
+fn compare(console: &mut Console) {
+    match kurators(console) {
+        Some((_, application)) if application.engine() == Some(Engine::Flux) || application.is_kurators() => {
+            console.notify(Tone::WARNING, "Flux delivers it, and only the direct engine's work can be compared here");
+        }
+        Some((_, application)) => console.show(Comparing::new(console.sources(), application)),
+        None => {}
     }
 }
 

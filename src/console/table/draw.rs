@@ -202,10 +202,15 @@ impl TableScreen {
         }
 
         // Rows that no longer follow the cluster lose their colours, so that old green is not taken for good news.
-        let outdated = self.any_input(|state| matches!(state, Freshness::Stale(_)))
-            || self.table.inputs().first().is_some_and(|input| input.freshness == Freshness::Stopped);
+        let stale = self.any_input(|state| matches!(state, Freshness::Stale(_)));
+        let frozen = |input: &&Input| matches!(input.freshness, Freshness::Stopped | Freshness::Forbidden(_));
+        let frozen: Vec<_> = self.table.inputs().iter().filter(frozen).collect();
         for (index, row) in rows.enumerate() {
-            let (selected, muted) = (self.top + index == self.cursor, theme.style(Use::Muted));
+            let (selected, muted) = (self.top + index == self.cursor && !self.awaited, theme.style(Use::Muted));
+            let feeds = |input: &&Input| {
+                row.object.as_ref().is_some_and(|one| one.resource().kind().to_string() == input.label)
+            };
+            let outdated = stale || frozen.iter().any(feeds);
             let health = if outdated { muted } else { theme.tone(Tone::Health(row.health)) };
             let mut pen = Pen::new(buffer, area, index);
             pen.put(if selected { "›" } else { " " }, theme.style(Use::Accent));

@@ -25,6 +25,8 @@ pub(super) struct TableScreen {
     scope: Scope,
     /// The selected row. The cursor follows it, and stays put if it goes away.
     selected: Option<RowId>,
+    /// Whether `selected` is a row that a link leads to and that has not come yet. Until it has, no row is selected.
+    awaited: bool,
     cursor: usize,
     top: usize,
     query: Field,
@@ -49,6 +51,7 @@ impl TableScreen {
             table,
             scope: scope.clone(),
             selected: None,
+            awaited: false,
             cursor: 0,
             top: 0,
             query: Field::default(),
@@ -70,19 +73,24 @@ impl TableScreen {
     }
 
     pub(super) fn row(&self) -> Option<&Arc<Row>> {
-        self.table.rows().get(self.cursor)
+        self.table.rows().get(self.cursor).filter(|_| !self.awaited)
+    }
+
+    /// Whether the row that the operator means may still be on its way.
+    pub(super) fn is_unsettled(&self) -> bool {
+        !self.typing && self.table.is_loading() && self.row().is_none()
     }
 
     /// Clears the filters and selects a row, which may be one that is still to come.
     pub(super) fn select(&mut self, id: RowId) {
         (self.query, self.unhealthy_only) = (Field::default(), false);
         self.apply_filter();
-        self.selected = Some(id);
+        (self.selected, self.awaited) = (Some(id), true);
         self.follow_selection();
     }
 
     fn move_to(&mut self, cursor: usize) {
-        self.cursor = cursor;
+        (self.cursor, self.awaited) = (cursor, false);
         self.selected = self.row().map(|row| row.id.clone());
     }
 
@@ -91,11 +99,11 @@ impl TableScreen {
             Some(position) => {
                 // It keeps its place on the screen when rows come and go above it.
                 self.top = if self.top == 0 { 0 } else { (self.top + position).saturating_sub(self.cursor) };
-                self.cursor = position;
+                (self.cursor, self.awaited) = (position, false);
             }
             None => {
                 self.cursor = self.cursor.min(self.table.rows().len().saturating_sub(1));
-                if !self.table.is_loading() && self.selected.is_some() {
+                if !self.table.is_loading() && self.selected.is_some() && !self.awaited {
                     self.move_to(self.cursor);
                 }
             }
@@ -108,7 +116,7 @@ impl TableScreen {
         if let Ok(mut filter) = parsed {
             filter.unhealthy_only = self.unhealthy_only;
             self.table.set_filter(filter);
-            (self.cursor, self.top) = (0, 0);
+            (self.cursor, self.top, self.awaited) = (0, 0, false);
             self.widest.clear();
             self.follow_selection();
         }
@@ -200,7 +208,11 @@ impl Screen for TableScreen {
     }
 
     fn refresh(&mut self) -> bool {
+        let columns = self.table.columns().to_vec();
         let differs = self.table.update();
+        if columns != self.table.columns() {
+            self.widest.clear();
+        }
         if differs {
             self.follow_selection();
         }

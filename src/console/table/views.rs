@@ -3,7 +3,7 @@
 use super::TableScreen;
 use crate::console::keymap::Place;
 use crate::console::screen::Screen;
-use crate::view::{Input, Sources, ViewId};
+use crate::view::{Sources, ViewId};
 
 /// How far `Esc` leads back.
 const HISTORY: usize = 16;
@@ -83,9 +83,5 @@ impl Views {
     pub(in crate::console) fn refresh(&mut self) -> bool {
         self.others.iter_mut().for_each(|(_, screen)| _ = screen.refresh());
         self.current.1.refresh()
-    }
-
-    pub(in crate::console) fn inputs(&self) -> impl Iterator<Item = &Input> {
-        self.others.iter().chain([&self.current]).flat_map(|(_, screen)| screen.table.inputs())
     }
 }

@@ -149,6 +149,12 @@ fn by_key<'a>(lists: [&'a [Value]; 3], [base, ours, theirs]: &[Vec<&'a Value>; 3
         return None;
     }
 
+    // Our change was meant for the item under its old key, and must not land on what they have made of it.
+    let misled = |id: &Value| our_ids.contains_key(&id) && items[1].get(id) != items[0].get(id);
+    if theirs.iter().zip(&ids[2]).any(|(key, id)| key != id && misled(id)) {
+        return None;
+    }
+
     let in_all = |id: &&&Value| items.iter().all(|items| items.contains_key(**id));
     let [base_order, our_order, their_order] = ids.each_ref().map(|ids| ids.iter().filter(in_all).collect::<Vec<_>>());
     let (leading, other) = match () {

@@ -61,6 +61,12 @@ fn a_renamed_item_keeps_what_the_other_side_changed_in_it() {
 }
 
 #[test]
+fn our_change_does_not_land_on_an_item_that_they_renamed() {
+    let (_, paths) = merged("r: [{host: test, p: 1}]", "r: [{host: test, p: 2}]", "r: [{host: live, p: 1}]");
+    assert_eq!(paths, ["r"]);
+}
+
+#[test]
 fn a_rename_onto_a_name_that_the_other_side_added_conflicts() {
     assert_eq!(merged("r: [{name: a}]", "r: [{name: b}]", "r: [{name: a}, {name: b, v: 1}]").1, ["r"]);
 }

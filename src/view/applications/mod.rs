@@ -4,6 +4,7 @@ mod app;
 mod argo;
 mod blockers;
 mod details;
+mod diff;
 mod objects;
 mod remote;
 mod rows;
@@ -11,6 +12,7 @@ mod stock;
 mod tree;
 
 pub(crate) use self::app::Family;
+pub(crate) use self::diff::Comparing;
 pub(crate) use self::tree::Tree;
 use super::{Facet, Model, Sources};
 use crate::cluster::{Key, Kind};

@@ -18,7 +18,9 @@ pub(crate) fn judge(object: &Object, value: &Value) -> (Health, String) {
         Some((health, _)) => (health, String::new()),
         None => (Health::Unrated, String::new()),
     };
-    let observed = status["observedGeneration"].as_i64();
+    let of_ready =
+        conditions.iter().find(|condition| condition.name == "Ready").and_then(|ready| ready.observed_generation);
+    let observed = status["observedGeneration"].as_i64().or(of_ready);
     match (kind.group(), kind.name()) {
         _ if object.is_deleting() => (Health::Progressing, "being deleted".into()),
         _ if value["spec"]["suspend"] == true || value["spec"]["paused"] == true => {
@@ -119,7 +121,9 @@ mod tests {
     fn pressure_is_bad_when_true_and_a_kind_without_status_is_unrated() {
         let node = |pressure| json!({"conditions": [{"type": "DiskPressure", "status": pressure}]});
         assert_eq!(health("", "Node", json!({}), node("True")), Health::Failing);
-        assert_eq!(health("", "Node", json!({}), node("False")), Health::Ok);
+        assert_eq!(health("", "Node", json!({}), node("False")), Health::Unrated);
+        let odd = json!({"conditions": [{"type": "Synced", "status": "True"}, {"type": "Ready", "status": "False", "message": null, "lastTransitionTime": "noon"}]});
+        assert_eq!(health("a.test", "Widget", json!({}), odd), Health::Failing);
         assert_eq!(health("", "ConfigMap", Value::Null, Value::Null), Health::Unrated);
     }
 }

@@ -158,3 +158,13 @@ fn the_overview_leads_to_what_needs_attention_and_back() {
     terminal.send(keys::ESC);
     terminal.wait_for("╭ Overview");
 }
+
+#[test]
+fn keys_typed_ahead_wait_for_the_row_that_they_are_meant_for() {
+    let namespace = namespace_with(&["birch", "cedar"]);
+    let terminal = open(&Home::new(), &namespace, "secrets", &[]);
+    terminal.send(":cm\r/cedar\ny/quit-no-such-text\r");
+    terminal.wait_until("the YAML is searched", |screen| screen.contains("name: cedar") && screen.contains("no match"));
+    go(&terminal, "ns no-such-namespace");
+    terminal.wait_for("there is no namespace no-such-namespace");
+}

@@ -1,0 +1,78 @@
+//! Desired against live, with what would be pruned.
+
+use super::stock::Stock;
+use crate::delivery::{Application, Comparison, Difference, Verb, compare};
+use crate::findings::Health;
+use crate::view::{Fetch, Line, Page, Sheet, Sources, Tone};
+
+/// A comparison at one moment. It fetches the source itself, so it needs no runnable.
+pub(crate) struct Comparing {
+    title: String,
+    comparisons: Fetch<(Vec<String>, Vec<Comparison>)>,
+    shown: Option<bool>,
+}
+
+impl Comparing {
+    pub(crate) fn new(sources: &Sources, application: Application) -> Self {
+        let (title, hub) = (format!("{} · desired against live", application.key), sources.cluster.clone());
+        let stock = Stock::around(sources, &application.key);
+        let comparisons = sources.fetch(async move {
+            for followed in &stock.fleet_changes {
+                followed.watch.settled().await;
+            }
+            let plan = stock.plan(&application);
+            let faults = plan.faults.iter().map(ToString::to_string).collect();
+            (faults, compare(hub, application, plan, crate::sandbox::delivery_programs(false)).await)
+        });
+        Self { title, comparisons, shown: None }
+    }
+}
+
+fn write(Difference { revision, unchanged, held, changes }: &Difference, page: &mut Page) {
+    let at = if revision.is_empty() { "no longer planned".to_owned() } else { format!("at {revision}") };
+    let health = if changes.is_empty() { Health::Ok } else { Health::Warning };
+    page.push(
+        Line::marked(health).and(Tone::Plain, format_args!("{} to change, {unchanged} unchanged, {at}", changes.len())),
+    );
+    if *held {
+        page.note(Tone::WARNING, "! So much would be pruned that the prune waits for confirmation.");
+    }
+    for change in changes {
+        let (tone, verb) = match change.verb {
+            Verb::Create => (Tone::Added, "create"),
+            Verb::Update => (Tone::WARNING, "update"),
+            Verb::Prune => (Tone::Removed, "prune"),
+        };
+        page.push(Line::default());
+        page.push(Line::new(tone, format_args!("{verb} ")).and(Tone::Strong, &change.object));
+        page.diff(&change.diff);
+    }
+}
+
+impl Sheet for Comparing {
+    fn refresh(&mut self) -> Option<Page> {
+        let outcome = self.comparisons.outcome();
+        if self.shown.replace(outcome.is_some()) == Some(outcome.is_some()) {
+            return None;
+        }
+        let mut page = Page::titled(&self.title);
+        let Some((faults, comparisons)) = outcome else {
+            page.note(Tone::Muted, "fetching, rendering and comparing…");
+            return Some(page);
+        };
+        page.caveat = Some(faults.join("; ")).filter(|faults| !faults.is_empty());
+        for Comparison { sync, target, outcome } in comparisons {
+            page.heading(format_args!("{sync} on {target}"));
+            match outcome {
+                Ok(difference) => write(difference, &mut page),
+                Err(cause) => {
+                    page.push(Line::marked(Health::Unknown).and(Tone::Plain, format_args!("not compared: {cause}")))
+                }
+            }
+        }
+        if comparisons.is_empty() {
+            page.note(Tone::Muted, "It has no cluster to deliver to.");
+        }
+        Some(page)
+    }
+}
