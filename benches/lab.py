@@ -124,13 +124,13 @@ class Screen(pyte.Screen):
 
 
 class Terminal:
-    """A program in a 160x48 terminal with a home folder of its own."""
+    """A program in a terminal, with a home folder of its own."""
 
-    def __init__(self, *args, env: dict | None = None):
+    def __init__(self, *args, env: dict | None = None, size=(160, 48)):
         self.home = tempfile.mkdtemp(prefix="home-")
         self.fd, child = pty.openpty()
-        fcntl.ioctl(child, termios.TIOCSWINSZ, struct.pack("HHHH", 48, 160, 0, 0))
-        self.screen, self.chunks, self.raw = Screen(160, 48), queue.Queue(), bytearray()
+        fcntl.ioctl(child, termios.TIOCSWINSZ, struct.pack("HHHH", size[1], size[0], 0, 0))
+        self.screen, self.chunks, self.raw = Screen(*size), queue.Queue(), bytearray()
         self.screen.write_process_input = self.send
         self.stream = pyte.ByteStream(self.screen)
         self.started = self.drawn = time.monotonic()
@@ -163,7 +163,7 @@ class Terminal:
         return now
 
     def text(self) -> str:
-        return "\n".join("".join(self.screen.buffer[y][x].data for x in range(160)) for y in range(48))
+        return "\n".join("".join(self.screen.buffer[y][x].data for x in range(self.screen.columns)) for y in range(self.screen.lines))
 
     def wait(self, pattern: str, seconds: float = 10) -> float | None:
         """When the bytes arrived that put the pattern on the screen, or None."""

@@ -64,6 +64,8 @@ enum Command {
         /// The shell
         shell: clap_complete::Shell,
     },
+    /// Print the manual page
+    Man,
 }
 
 /// Runs the program with the process's arguments.
@@ -124,6 +126,12 @@ fn run(Cli { command, console, connection }: Cli) -> Result<ExitCode> {
         Command::Convert(args) => convert::run(args),
         Command::Policy(args) => policy::run(args),
         Command::Sandbox(args) => sandbox::run(args),
+        Command::Man => {
+            let mut page = Vec::new();
+            clap_mangen::Man::new(Cli::command()).render(&mut page)?;
+            output::print(&String::from_utf8_lossy(&page))?;
+            Ok(ExitCode::SUCCESS)
+        }
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "kubeapps-tui", &mut script);

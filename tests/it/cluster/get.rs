@@ -47,3 +47,17 @@ fn wrong_usage_exits_2_and_says_what_is_wrong() {
         assert!(output.stderr.contains(expected), "{expected}: {}", output.stderr);
     }
 }
+
+#[test]
+fn it_runs_as_a_kubectl_plugin_and_prints_its_version_completions_and_manual() {
+    let Some(kubectl) = crate::support::program(crate::support::Program::Kubectl) else { return };
+    let home = Home::new();
+    std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_kubeapps-tui"), home.path().join("kubectl-apps")).unwrap();
+    let mut plugin = std::process::Command::new(kubectl);
+    plugin.env_clear().env("PATH", home.path()).env("HOME", home.path());
+    plugin.args(["apps", "get", "ns", "--kubeconfig"]).arg(shared().kubeconfig());
+    assert!(Output::of(plugin, b"").success().contains("kube-system"));
+    assert!(run(&["--version"]).success().contains(env!("CARGO_PKG_VERSION")));
+    assert!(run(&["completions", "zsh"]).success().contains("--sandbox"));
+    assert!(run(&["man"]).success().contains(".SH SUBCOMMANDS"));
+}
