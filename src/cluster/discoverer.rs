@@ -22,11 +22,13 @@ const PATIENCE: Duration = Duration::from_secs(15);
 /// Aggregated APIs, and CRDs for a user who may not watch them, are noticed by asking again.
 const INTERVAL: Duration = Duration::from_secs(30);
 
+type Outcome = Result<Arc<Discovery>, Error>;
+
 pub(super) struct Discoverer {
     transport: Arc<Transport>,
     latest: watch::Sender<Option<Arc<Discovery>>>,
     /// When the last read began, and its outcome. Held while reading, so that callers share one read.
-    last_read: Mutex<Option<(Instant, Result<Arc<Discovery>, Error>)>>,
+    last_read: Mutex<Option<(Instant, Outcome)>>,
 }
 
 impl Discoverer {

@@ -70,6 +70,12 @@ impl Writer {
         let program = command.as_std().get_program().to_string_lossy().into_owned();
         let failure = |cause: std::io::Error| Error::Launch { program: program.clone(), cause: cause.to_string() };
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
+        // Nothing is dropped when this process is killed, and the next holder of the Lease must not meet the program.
+        #[cfg(target_os = "linux")]
+        // SAFETY: `prctl` is async-signal-safe and touches no memory.
+        unsafe {
+            command.pre_exec(|| nix::sys::prctl::set_pdeathsig(nix::sys::signal::Signal::SIGKILL).map_err(Into::into));
+        }
         let child = command.spawn().map_err(failure)?;
         let group = KillOnDrop::of(&child);
         let action = Action::Launch { program: program.clone(), purpose: purpose.to_owned() };

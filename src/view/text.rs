@@ -43,7 +43,7 @@ fn span(seconds: i64) -> String {
     match seconds {
         // Clocks differ a little.
         ..-60 => format!("in {}", span(-seconds)),
-        ..120 => format!("{}s", seconds.max(0)),
+        -60..120 => format!("{}s", seconds.max(0)),
         _ if minutes < 10 => format!("{minutes}m{}s", seconds % 60),
         _ if hours < 2 => format!("{minutes}m"),
         _ if hours < 8 => format!("{hours}h{}m", minutes % 60),

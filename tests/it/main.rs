@@ -1,5 +1,7 @@
 //! Every integration test, in one binary because each binary costs a link.
 
+#![allow(clippy::unwrap_used, reason = "a test's helpers fail it by panicking")]
+
 mod support;
 
 mod admission;

@@ -12,6 +12,9 @@ use super::{Console, actions, edit, subjects};
 use crate::settings::Keys;
 use crate::view::{Line, Page, Tone};
 
+/// A binding with the names of its keys.
+type Listed = (Vec<String>, &'static Binding);
+
 pub(crate) struct Keymap(Vec<(&'static Binding, Vec<Chord>)>);
 
 impl Default for Keymap {
@@ -68,7 +71,7 @@ impl Keymap {
     }
 
     /// Every place with its bindings' keys, help and id. The given places come first.
-    fn sections(&self, first: &[Place]) -> Vec<(Place, Vec<(Vec<String>, &'static Binding)>)> {
+    fn sections(&self, first: &[Place]) -> Vec<(Place, Vec<Listed>)> {
         let mut sections: Vec<(Place, Vec<_>)> = first.iter().map(|place| (*place, Vec::new())).collect();
         for (binding, chords) in &self.0 {
             let entry = (chords.iter().map(Chord::to_string).collect(), *binding);

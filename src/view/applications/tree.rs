@@ -27,13 +27,15 @@ pub(crate) struct Tree {
     hub: Objects,
     members: HashMap<(String, Target), Reach>,
     /// The objects of Kurator's Helm releases, by sync and revision.
-    releases: HashMap<(Key, String), Fetch<Result<Vec<ObjectId>, Error>>>,
+    releases: HashMap<(Key, String), Inventory>,
     /// The Applications above the node that is being built.
     path: Vec<(Family, Key)>,
     nodes: usize,
     /// A large tree is built less often, so that it never takes more than a tenth of the time.
     next_build: Instant,
 }
+
+type Inventory = Fetch<Result<Vec<ObjectId>, Error>>;
 
 enum Reach {
     Connecting(Fetch<Result<Cluster, Error>>),
