@@ -97,15 +97,17 @@ impl Names<'_> {
 
     /// Kyverno's own test, which is content with a known word anywhere in the expression.
     fn is_accepted(&self, variable: &str) -> bool {
+        // A name with a dash is written in quotes.
+        let variable = variable.replace('"', "");
         let words: &[&str] = match self.setting.background || self.on_update {
             true => &["request.", "element", "@", "images", "image."],
             false => &["request", "element", "@", "image", "serviceAccountName"],
         };
         let calls = variable.as_bytes().windows(2).any(|pair| matches!(pair, [b'a'..=b'z' | b'0'..=b'9' | b'_', b'(']));
         calls
-            || words.iter().any(|word| variable.contains(word))
+            || words.iter().any(|word| variable.contains(*word))
             || self.has_targets && variable.contains("target.")
-            || self.entries.iter().any(|entry| variable.starts_with(entry))
+            || self.entries.iter().any(|entry| variable.starts_with(entry.as_str()))
     }
 
     fn is_root(&self, root: &str) -> bool {

@@ -110,3 +110,12 @@ fn times_keep_their_offset() {
         ("time_before('yesterday', time_now())", "error"),
     ]);
 }
+
+#[test]
+fn a_context_entry_with_a_dash_in_its_name_is_read_in_quotes() {
+    let rule = json!({
+        "context": [{"name": "wanted-names", "variable": {"value": {"pod": "web"}}}],
+        "validate": {"pattern": {"metadata": {"name": "{{ \"wanted-names\".pod }}"}}},
+    });
+    super::assert_rules([(rule, "pass")], &[]);
+}
