@@ -16,6 +16,16 @@ pub(super) enum Answer {
     List(Vec<Arc<Value>>),
 }
 
+/// The namespace that a path names, or that it reads in.
+pub(super) fn namespace(url_path: &str) -> Option<&str> {
+    let path = url_path.split('?').next().unwrap_or_default();
+    let steps: Vec<&str> = path.split('/').collect();
+    match steps.as_slice() {
+        ["", "api", _, "namespaces", name, ..] | ["", "apis", _, _, "namespaces", name, ..] => Some(*name),
+        _ => None,
+    }
+}
+
 pub(super) fn get(url_path: &str, lookup: &dyn Lookup) -> Result<Answer, Trouble> {
     let refused = || Trouble::NotEvaluated(format!("the apiCall to {url_path} is not a plain get or list"));
     let (path, query) = url_path.split_once('?').unwrap_or((url_path, ""));

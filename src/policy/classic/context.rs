@@ -81,15 +81,20 @@ impl Entry {
             Source::ConfigMap { namespace, name } => {
                 let (namespace, name) = (scope.text(namespace)?, scope.text(name)?);
                 let namespace = if namespace.is_empty() { "default" } else { &namespace };
+                self.confine(scope, Some(namespace))?;
                 let found = lookup.config_map(namespace, &name)?;
                 let found =
                     found.ok_or_else(|| Trouble::Error(format!("the ConfigMap {namespace}/{name} does not exist")));
                 found.map(|found| json!({"data": found["data"], "metadata": found["metadata"]}))
             }
-            Source::Cluster { path } => match api_call::get(&scope.text(path)?, lookup) {
-                Ok(answer) => self.with_query(scope, |query| answer.select(query, scope.budget)),
-                Err(trouble) => self.or_default(trouble, scope),
-            },
+            Source::Cluster { path } => {
+                let path = scope.text(path)?;
+                self.confine(scope, api_call::namespace(&path))?;
+                match api_call::get(&path, lookup) {
+                    Ok(answer) => self.with_query(scope, |query| answer.select(query, scope.budget)),
+                    Err(trouble) => self.or_default(trouble, scope),
+                }
+            }
             Source::Global { name } => {
                 let name = scope.text(name)?;
                 let (entry, projection) = name.split_once('.').unwrap_or((&name, ""));
@@ -98,6 +103,15 @@ impl Entry {
             }
         };
         loaded.map(Some).map_err(|trouble| trouble.during(format_args!("failed to load context entry {}", self.name)))
+    }
+
+    /// Look-ups use the operator's rights, which the author of a namespaced policy need not have.
+    fn confine(&self, scope: &Scope<'_>, namespace: Option<&str>) -> Result<(), Trouble> {
+        if scope.home.is_empty() || namespace == Some(scope.home) {
+            return Ok(());
+        }
+        let (name, home) = (&self.name, scope.home);
+        Err(Trouble::NotEvaluated(format!("the context entry {name} reads outside its Policy's namespace {home}")))
     }
 
     fn variable(&self, value: Option<&Tree>, scope: &Scope<'_>) -> Result<Value, Trouble> {

@@ -114,7 +114,7 @@ impl<'p> Run<'_, 'p, '_> {
             None => Cow::Borrowed(self.values),
         };
         let budget = Budget::default();
-        let scope = Scope::new(self.facts, supplied, &values, &budget);
+        let scope = Scope::new(self.facts, supplied, &values, &budget, &self.policy.id.namespace);
         let ran = rule.guard.run(&scope.with_object(object), |scope| {
             let mut properties = Vec::new();
             for (key, value) in &rule.properties {

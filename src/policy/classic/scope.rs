@@ -42,6 +42,8 @@ pub(super) struct Scope<'a> {
     /// The supplied values for this rule and object.
     pub values: &'a Value,
     pub budget: &'a Budget,
+    /// The namespace of a namespaced policy, and otherwise empty.
+    pub home: &'a str,
     binding: Binding<'a>,
     outer: Option<&'a Scope<'a>>,
     /// Between `{{ }}`, the object of a deletion goes by `request.object` too.
@@ -62,9 +64,10 @@ impl<'a> Scope<'a> {
         supplied: Option<&'a Supplied>,
         values: &'a Value,
         budget: &'a Budget,
+        home: &'a str,
     ) -> Self {
         let (object, binding) = (facts.request.object, Binding::Entries(&[], &[]));
-        Self { facts, object, supplied, values, budget, binding, outer: None, in_braces: false, loading: 0 }
+        Self { facts, object, supplied, values, budget, home, binding, outer: None, in_braces: false, loading: 0 }
     }
 
     fn bind<'s>(&'s self, binding: Binding<'s>) -> Scope<'s> {

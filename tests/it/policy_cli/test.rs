@@ -114,3 +114,34 @@ spec:
         tested(&files.with("policies.yaml", policy("p", yaml(rule))).with(".tests/cluster.yaml", cluster), &[]);
     assert!(output.success().contains("│ Pass   │ Ok"));
 }
+
+#[test]
+fn a_namespaced_policy_looks_nothing_up_in_another_namespace() {
+    let cluster = "spec:
+  resources:
+  - {apiVersion: v1, kind: ConfigMap, metadata: {name: wanted, namespace: shop}, data: {name: web}}
+  - {apiVersion: v1, kind: ConfigMap, metadata: {name: wanted, namespace: bank}, data: {name: web}}";
+    for (source, verdict) in [
+        ("configMap: {name: wanted, namespace: shop}", "Ok"),
+        ("configMap: {name: wanted, namespace: bank}", "Not evaluated"),
+        ("apiCall: {urlPath: /api/v1/namespaces/shop/configmaps/wanted}", "Ok"),
+        ("apiCall: {urlPath: /api/v1/namespaces/bank/configmaps/wanted}", "Not evaluated"),
+        ("apiCall: {urlPath: /api/v1/configmaps, jmesPath: 'items[0]'}", "Not evaluated"),
+    ] {
+        let policy = "apiVersion: kyverno.io/v1
+kind: Policy
+metadata: {name: p, namespace: shop}
+spec:
+  rules:
+  - name: r
+    match: {any: [{resources: {kinds: [Pod]}}]}
+    context: [{name: wanted, SOURCE}]
+    validate: {pattern: {metadata: {name: '{{wanted.data.name}}'}}}";
+        let files = suite(
+            "clusterResources: [cluster.yaml]\nresults: [{policy: p, rule: r, kind: Pod, resources: [web], result: pass}]",
+        );
+        let files = files.with("policies.yaml", policy.replace("SOURCE", source)).with(".tests/cluster.yaml", cluster);
+        let output = files.run(&["test", "."]);
+        assert!(output.stdout.contains(&format!("│ {verdict}")), "{source}: {output:?}");
+    }
+}
