@@ -23,7 +23,7 @@ pub(super) struct Policies {
 
 /// A document that could not be loaded. It does not stop the others.
 pub(super) struct Rejected {
-    /// The policy's name, if the document could be read that far.
+    /// The policy's name, if a test may skip it. Without one, the test cannot be run.
     pub name: Option<String>,
     /// With its file and line.
     pub cause: String,
@@ -63,7 +63,9 @@ impl Policies {
             match refusal.map_or_else(|| Policy::compile(&document.value), Err) {
                 Ok(policy) => Loaded::Policy(policy.into(), document.value),
                 Err(fault) => {
-                    Loaded::Rejected(Rejected { name: Some(id.name), cause: files::place(file, &document, &fault) })
+                    let is_fatal = matches!(id.kind.as_str(), "ValidatingPolicy" | "NamespacedValidatingPolicy");
+                    let name = (!is_fatal).then_some(id.name);
+                    Loaded::Rejected(Rejected { name, cause: files::place(file, &document, &fault) })
                 }
             }
         };

@@ -145,3 +145,18 @@ spec:
         assert!(output.stdout.contains(&format!("│ {verdict}")), "{source}: {output:?}");
     }
 }
+
+#[test]
+fn a_validating_policy_that_does_not_compile_fails_its_test() {
+    let policy = "apiVersion: policies.kyverno.io/v1
+kind: ValidatingPolicy
+metadata: {name: p}
+spec:
+  validationActions: [Audit]
+  matchConstraints: {resourceRules: [{apiGroups: [''], apiVersions: [v1], operations: [CREATE], resources: [pods]}]}
+  validations: [{expression: 'size('}]";
+    let files = suite("results: [{policy: p, isValidatingPolicy: true, kind: Pod, resources: [web], result: pass}]");
+    let output = files.with("policies.yaml", policy).run(&["test", "."]);
+    assert_eq!(output.code(), 1);
+    assert!(output.stderr.contains("policies.yaml:7: spec.validations[0].expression"), "{}", output.stderr);
+}
