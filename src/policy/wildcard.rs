@@ -5,7 +5,7 @@ pub(crate) fn is_pattern(pattern: &str) -> bool {
     pattern.bytes().any(|byte| byte == b'*' || byte == b'?')
 }
 
-/// Whether the whole of `text` fits `pattern`. It takes at most the product of their lengths.
+/// Whether the whole of `text` fits `pattern`. Only `?` after a `*` can make it take the product of their lengths.
 pub(crate) fn matches(pattern: &str, text: &str) -> bool {
     let (wanted, given) = (pattern.as_bytes(), text.as_bytes());
     let after_char = |at: usize| text.ceil_char_boundary(at + 1);
@@ -17,6 +17,12 @@ pub(crate) fn matches(pattern: &str, text: &str) -> bool {
             Some(b'*') if p + 1 == wanted.len() => return true,
             Some(b'*') => {
                 p += 1;
+                let literal = pattern[p..].split(['*', '?']).next().unwrap_or_default();
+                if p + literal.len() == wanted.len() {
+                    return given[t..].ends_with(literal.as_bytes());
+                }
+                let Some(skipped) = memchr::memmem::find(&given[t..], literal.as_bytes()) else { return false };
+                t += skipped;
                 star = Some((p, t));
             }
             Some(b'?') => (p, t) = (p + 1, after_char(t)),

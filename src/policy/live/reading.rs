@@ -78,11 +78,11 @@ impl Reads<'_> {
         }
         self.reader.inspect(|reader| source.note(key, reader));
         let freshness = watch.freshness();
-        let last_seen = matches!(freshness, Freshness::Stale(_)) && watch.get(key).is_some();
+        let last_seen = matches!(freshness, Freshness::Live | Freshness::Stale(_)) && watch.get(key).is_some();
         if watch.is_complete_in(namespace) || last_seen {
             return Ok(source);
         }
-        Err(LookupError::Unavailable(format!("{} cannot be read: {freshness}", watch.kind())))
+        Err(LookupError::Unavailable(format!("{} cannot be read: {}", watch.kind(), watch.gap())))
     }
 
     /// An object as the store has it, so a Secret without its values.
@@ -125,8 +125,13 @@ impl Reads<'_> {
             (resource.kind().plural(), resource.kind().group(), resource.version()) == (plural, group, version)
         });
         match served {
+            // A namespaced policy must not reach the whole cluster through a path in its namespace.
+            Some(served)
+                if !served.resource().kind().is_namespaced() && namespace.is_some_and(|name| !name.is_empty()) =>
+            {
+                Err(LookupError::Failed(format!("{plural} are in no namespace")))
+            }
             Some(served) if served.supports("list") => {
-                let namespace = namespace.filter(|_| served.resource().kind().is_namespaced());
                 self.read(served.resource(), &Key::new(namespace.unwrap_or_default(), name))
             }
             None if !self.discovery().broken_groups().iter().any(|broken| broken == group) => {

@@ -11,7 +11,9 @@ pub(super) const NOT_ALLOWED: &str = "it needs the values of a Secret, which are
 
 /// The fields that the store lacks, or the object taken as a whole or by a computed key.
 static MENTION: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {
-    Regex::new(r#"\b(data|stringData|last-applied-configuration)\b|\b(object|oldObject)\b([^.]|\.[^a-z?])"#)
+    Regex::new(
+        r#"\b(data|stringData|last-applied-configuration)\b|\b(object|oldObject)\b([^.]|\.[^a-z?])|\brequest\b[^.]|\(@|@\)"#,
+    )
 });
 
 /// The rules of a policy that may look at a Secret's values. It errs towards naming too many.

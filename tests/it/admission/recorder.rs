@@ -30,7 +30,7 @@ impl Recorder {
     pub fn start() -> Self {
         let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).expect("a certificate");
         let key = PrivatePkcs8KeyDer::from(identity.signing_key.serialize_der());
-        let config = rustls::ServerConfig::builder().with_no_client_auth();
+        let config = crate::support::tls_server().with_no_client_auth();
         let config = config.with_single_cert(vec![identity.cert.der().clone()], key.into()).expect("a matching key");
         let (acceptor, runtime) = (TlsAcceptor::from(Arc::new(config)), Runtime::new().expect("a runtime"));
         let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).expect("a free port");

@@ -24,9 +24,8 @@ impl Kubelet {
     pub async fn start() -> Self {
         let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
         let key = PrivateKeyDer::Pkcs8(identity.signing_key.serialize_der().into());
-        let config = rustls::ServerConfig::builder()
-            .with_no_client_auth()
-            .with_single_cert(vec![identity.cert.der().clone()], key);
+        let config =
+            crate::support::tls_server().with_no_client_auth().with_single_cert(vec![identity.cert.der().clone()], key);
         let acceptor = tokio_rustls::TlsAcceptor::from(Arc::new(config.unwrap()));
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let kubelet = Self {

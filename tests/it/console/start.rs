@@ -67,7 +67,8 @@ fn without_a_kubeconfig_the_sandbox_is_offered_and_shows_all_four_subjects() {
     for (key, title) in [("2", "Applications"), ("3", "Ingress"), ("4", "Webhooks"), ("5", "Policies")] {
         terminal.send(key);
         terminal.wait_until(&format!("{title} has healthy and broken rows"), |screen| {
-            screen.contains(&format!("╭ {title}")) && ["│ ✓", "✗"].iter().all(|symbol| screen.replace('›', " ").contains(symbol))
+            screen.contains(&format!("╭ {title}"))
+                && ["│ ✓", "✗"].iter().all(|symbol| screen.replace('›', " ").contains(symbol))
         });
     }
     terminal.send("q");

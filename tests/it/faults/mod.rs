@@ -4,3 +4,4 @@ mod network;
 mod random;
 mod replies;
 mod saboteur;
+mod soak;

@@ -17,3 +17,10 @@ pub use programs::program;
 pub use proxy::Proxy;
 pub use terminal::{Terminal, keys};
 pub use wait::{PATIENCE, until, until_async};
+
+/// The start of a TLS server's configuration.
+#[expect(deprecated, reason = "ring is the provider that the product uses")]
+pub fn tls_server() -> rustls::ConfigBuilder<rustls::ServerConfig, rustls::WantsVerifier> {
+    let provider = std::sync::Arc::new(rustls::crypto::ring::default_provider());
+    rustls::ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions().unwrap()
+}
