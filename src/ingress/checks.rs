@@ -53,7 +53,7 @@ pub(super) static HOST_UNCOVERED: Check = Check {
 };
 pub(super) static NOT_CHECKED: Check = Check {
     code: "ingress-not-checked",
-    remedy: "The Runners view says why the watch cannot read them. It needs the rights to list and watch.",
+    remedy: "The Runners view says why a watch cannot read them. It needs the rights to list and watch, and -A for other namespaces.",
 };
 pub(super) static GATEWAY_BLOCKED: Check = Check {
     code: "ingress-gateway-blocked",

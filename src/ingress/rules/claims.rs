@@ -4,7 +4,7 @@ use super::{Case, Report};
 use crate::cluster::Scope;
 use crate::findings::{Finding, Severity};
 use crate::ingress::Ingress;
-use crate::ingress::checks::{CANARY_ALONE, CONFLICT, REGEX};
+use crate::ingress::checks::{CANARY_ALONE, CONFLICT, NOT_CHECKED, REGEX};
 use crate::ingress::class::Flavor;
 use crate::ingress::conventions::{compete, precedence};
 use crate::ingress::model::Claim;
@@ -18,9 +18,15 @@ pub(super) fn check(case: &Case, report: &mut Report) {
         if let Some(finding) = repeated(case, &claim).or_else(|| contested(case, &claim, &others)) {
             report.add(finding.at(claim.field()));
         }
-        if sees_all && ingress.is_canary(flavor) && others.iter().all(|other| other.is_canary(flavor)) {
-            let message = format!("it is a canary, and no main Ingress of its class has {claim}");
-            report.add(CANARY_ALONE.finding(Severity::Warning, message).at(claim.field()));
+        if ingress.is_canary(flavor) && others.iter().all(|other| other.is_canary(flavor)) {
+            let finding = if sees_all {
+                let message = format!("it is a canary, and no main Ingress of its class has {claim}");
+                CANARY_ALONE.finding(Severity::Warning, message)
+            } else {
+                let message = format!("not checked: it is a canary, and no main Ingress in view has {claim}");
+                NOT_CHECKED.finding(Severity::Unknown, message)
+            };
+            report.add(finding.at(claim.field()));
         }
     }
     for host in ingress.hosts() {

@@ -50,6 +50,7 @@ fn only_claims_that_compete_within_a_class_are_conflicts() {
         &[
             (ingress("main", &["a.test/"]), ""),
             (ingress("canary", &["a.test/"]).nginx("canary", "true"), ""),
+            (ingress("lone-canary", &["h.test/"]).nginx("canary", "true"), "not-checked"),
             (ingress("other-class", &["a.test/"]).class(TRAEFIK), ""),
             (ingress("exact", &["a.test/ Exact"]), ""),
             (ingress("first", &["b.test/x"]), "conflict"),
