@@ -19,9 +19,9 @@ pub(super) enum Term<'a> {
     Plain(&'a str),
     /// A host whose paths it turns into regular expressions.
     Regex(&'a str),
-    /// A host on which it controls access.
+    /// A host on which it controls access. The empty one finds all that control any.
     Guarded(&'a str),
-    /// A host that it takes to a Gateway.
+    /// A host that it takes to a Gateway. The empty one also finds those with a wildcard or without rules.
     Migrating(&'a str),
     OptedIn,
     DefaultBackend,
@@ -55,6 +55,9 @@ fn terms(ingress: &Ingress) -> Vec<String> {
         terms.extend(guarded.then_some(Term::Guarded(host)));
         terms.extend(opted_in.then_some(Term::Migrating(host)));
     }
+    let is_wide = ingress.spec.rules.is_empty() || ingress.spec.rules.iter().any(|rule| rule.host.starts_with('*'));
+    terms.extend(guarded.then_some(Term::Guarded("")));
+    terms.extend((opted_in && is_wide).then_some(Term::Migrating("")));
     terms.extend(opted_in.then_some(Term::OptedIn));
     terms.extend(has_default.then_some(Term::DefaultBackend));
     let services = ingress.backends().filter_map(|(backend, _)| backend.service.as_ref());
@@ -147,6 +150,7 @@ impl Peers {
             terms.extend(ingress.forces_regex(host).map(|_| Term::Plain(host)));
             terms.extend(gateway::is_guarded(ingress).then_some(Term::Migrating(host)));
         }
+        terms.extend(gateway::is_guarded(ingress).then_some(Term::Migrating("")));
         terms.into_iter().flat_map(|term| self.keys(term)).collect()
     }
 }

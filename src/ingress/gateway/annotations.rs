@@ -4,10 +4,11 @@ use crate::ingress::Ingress;
 use crate::ingress::conventions::{ALB, NGINX};
 
 /// Controllers whose annotations' domain does not say `ingress`.
-const OTHER_DOMAINS: [&str; 9] = [
+const OTHER_DOMAINS: [&str; 10] = [
     "nginx.org",
     "nginx.com",
     "haproxy.org",
+    "haproxy.router.openshift.io",
     "konghq.com",
     "projectcontour.io",
     "k8s.apisix.apache.org",
@@ -27,10 +28,11 @@ const GUARD_WORDS: &[&str] = &[
     "mtls",
     "tls.options",
     "client-ca",
-    "ssl-passthrough",
+    "passthrough",
     "whitelist",
     "allowlist",
     "allow-list",
+    "allowed_",
     "blacklist",
     "denylist",
     "deny-list",
@@ -87,6 +89,11 @@ fn is_guard(name: &str, value: &str) -> bool {
 pub(super) fn guards(ingress: &Ingress) -> Vec<String> {
     let guards = settings(ingress).filter(|(_, name, value)| is_guard(name, value));
     guards.map(|(domain, name, _)| format!("{domain}/{name}")).collect()
+}
+
+/// One that ingress-nginx applies to the whole host, and so to other Ingresses' paths too.
+pub(super) fn host_guard(ingress: &Ingress) -> Option<&'static str> {
+    ["auth-tls-secret", "server-snippet"].into_iter().find(|name| ingress.setting(NGINX, name).is_some())
 }
 
 pub(in crate::ingress) fn is_guarded(ingress: &Ingress) -> bool {

@@ -27,6 +27,16 @@ pub(super) struct Translator<'a> {
     gaps: Vec<Finding>,
 }
 
+/// An Ingress without rules gets a route for every host.
+fn route_hosts(ingress: &Ingress) -> Vec<&str> {
+    Some(ingress.hosts()).filter(|hosts| !hosts.is_empty()).unwrap_or_else(|| vec![""])
+}
+
+/// Whether a route for `pattern` gets the requests to `host` that no closer route takes.
+fn takes(pattern: &str, host: &str) -> bool {
+    pattern.is_empty() || pattern == host || pattern.strip_prefix('*').is_some_and(|end| host.ends_with(end))
+}
+
 impl<'a> Translator<'a> {
     pub(super) fn new(
         ingress: &'a Ingress,
@@ -51,8 +61,7 @@ impl<'a> Translator<'a> {
         for name in annotations::lost(ingress) {
             self.lose(format!("{name} is not translated"), annotation_field(&name));
         }
-        let hosts = Some(ingress.hosts()).filter(|hosts| !hosts.is_empty()).unwrap_or_else(|| vec![""]);
-        let routes: Vec<_> = hosts.into_iter().flat_map(|host| self.routes(host)).collect();
+        let routes: Vec<_> = route_hosts(ingress).into_iter().flat_map(|host| self.routes(host)).collect();
         Migration { routes: routes.iter().flat_map(|it| it.objects(ingress, self.key)).collect(), gaps: self.gaps }
     }
 
@@ -73,10 +82,19 @@ impl<'a> Translator<'a> {
         let mut blocks: Vec<_> = own
             .map(|name| block(format!("{name} controls access and has no equal")).at(annotation_field(&name)))
             .collect();
-        for host in self.ingress.hosts() {
-            let others = self.peers.others(self.ingress, &self.class, Term::Guarded(host));
+        let reads_nginx = matches!(self.class.flavor, Flavor::Nginx | Flavor::Other);
+        for host in route_hosts(self.ingress) {
+            let term = Term::Guarded(if host.starts_with('*') { "" } else { host });
+            let others = self.peers.others(self.ingress, &self.class, term);
             for other in others.filter(|other| !other.is_canary(self.class.flavor)) {
-                let exposed = other.claims().find(|theirs| theirs.host == host && self.reaches(&other, theirs));
+                if let Some(name) = annotations::host_guard(&other)
+                    && reads_nginx
+                    && other.hosts().contains(&host)
+                {
+                    blocks.push(block(format!("{name} on {} controls access to their whole host", other.key())));
+                    continue;
+                }
+                let exposed = other.claims().find(|theirs| takes(host, theirs.host) && self.reaches(&other, theirs));
                 blocks
                     .extend(exposed.map(|path| block(format!("it would open {path}, which {} protects", other.key()))));
             }
@@ -92,7 +110,8 @@ impl<'a> Translator<'a> {
             let literal =
                 ours.stem().split(['(', '*', '[', '?']).next().unwrap_or_default().trim_end_matches(['/', '.']);
             let below = theirs.path.strip_prefix(literal).is_some_and(|rest| !rest.starts_with(char::is_alphanumeric));
-            ours.host == theirs.host && if ours.path_type == PathType::Exact { ours.path == theirs.path } else { below }
+            takes(ours.host, theirs.host)
+                && if ours.path_type == PathType::Exact { ours.path == theirs.path } else { below }
         };
         let mut backends = self.ingress.backends();
         backends.any(|(ours, claim)| {

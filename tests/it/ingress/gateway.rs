@@ -180,6 +180,25 @@ fn access_control_takes_routes_away_and_what_is_lost_is_named() {
 }
 
 #[test]
+fn protection_of_a_whole_host_or_under_a_wildcard_blocks_too() {
+    let site = site();
+    site.apply(&[
+        ingress("certificates", &["a.test/a Prefix other:80"]).nginx("auth-tls-secret", "ca"),
+        opted("beside", &["a.test/b"]),
+        ingress("private", &["a.w.test/private"]).nginx("auth-type", "basic"),
+        opted("wild", &["*.w.test/"]),
+        opted("router", &["b.test/"]).annotate("haproxy.router.openshift.io/ip_allowlist", "192.0.2.0/24"),
+        opted("apart", &["c.test/"]),
+        ingress("astray", &["d.test/"]).annotate(OPT_IN, "absent"),
+    ]);
+    let codes = site.codes(&[]);
+    assert_eq!(
+        ["beside", "wild", "router", "apart", "astray"].map(|name| &codes[name]),
+        ["gateway-blocked", "gateway-blocked", "gateway-blocked", "", "gateway-unattached"]
+    );
+}
+
+#[test]
 fn the_console_shows_the_routes_before_it_writes_one() {
     let site = site();
     site.apply(&[opted("shop", &["a.test/"]), opted("admin", &["b.test/"]).nginx("auth-type", "basic")]);
