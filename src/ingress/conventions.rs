@@ -7,7 +7,7 @@ use super::class::Flavor;
 use super::model::{Backend, Claim};
 
 pub(super) const NGINX: &str = "nginx.ingress.kubernetes.io";
-const TRAEFIK: &str = "traefik.ingress.kubernetes.io";
+pub(super) const TRAEFIK: &str = "traefik.ingress.kubernetes.io";
 pub(super) const ALB: &str = "alb.ingress.kubernetes.io";
 
 impl Ingress {

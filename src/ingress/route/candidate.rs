@@ -5,6 +5,7 @@ use regex::RegexBuilder;
 use super::Request;
 use crate::cluster::Key;
 use crate::ingress::class::Flavor;
+use crate::ingress::conventions::TRAEFIK;
 use crate::ingress::model::{Claim, PathType};
 use crate::ingress::{Backend, Class, Ingress, host};
 use crate::manifest::FieldPath;
@@ -63,7 +64,13 @@ impl<'a> Candidate<'a> {
         let matches = match (claim.path_type, class.flavor) {
             _ if regex.is_some() => is_match(&format!("^{}", claim.path), true, path),
             (PathType::Exact, _) => path == claim.path,
-            (PathType::ImplementationSpecific, Flavor::Nginx | Flavor::Traefik) => path.starts_with(claim.path),
+            (PathType::ImplementationSpecific, Flavor::Nginx) => path.starts_with(claim.path),
+            (PathType::ImplementationSpecific, Flavor::Traefik) => match ingress.setting(TRAEFIK, "router.pathmatcher")
+            {
+                Some("Path") => path == claim.path,
+                Some("PathRegexp") => is_match(claim.path, false, path),
+                _ => path.starts_with(claim.path),
+            },
             (PathType::ImplementationSpecific, Flavor::Alb) => {
                 let glob = regex::escape(claim.path).replace(r"\*", ".*").replace(r"\?", ".");
                 is_match(&format!("^{glob}$"), false, path)
@@ -95,6 +102,11 @@ impl<'a> Candidate<'a> {
 
     pub(crate) fn field(&self) -> FieldPath {
         self.claim.map_or_else(|| FieldPath::parse("spec.defaultBackend"), |claim| claim.field())
+    }
+
+    /// Whether its expression is beyond ours, as a look-ahead is, so that `matches` says nothing.
+    pub(super) fn is_unevaluated(&self) -> bool {
+        self.regex.is_some() && self.claim.is_some_and(|claim| RegexBuilder::new(claim.path).build().is_err())
     }
 
     pub(super) fn is_canary(&self) -> bool {

@@ -62,6 +62,7 @@ impl Route {
         let mut all = all.into_iter().peekable();
         let winner = all.next_if(is_eligible);
         let explain = |loser: Candidate<'_>| match &winner {
+            _ if loser.is_unevaluated() => "not checked: its expression could not be evaluated".into(),
             _ if !loser.matches => "the path does not match".into(),
             _ if !is_served(&loser) => format!("IngressClass {} does not exist", loser.class.name),
             Some(winner) if !loser.is_canary() => defeat(&loser, winner),

@@ -24,6 +24,9 @@ pub(super) fn on(
         on_matching(request, winner, &kin, &mut notes);
         on_handling(request, winner, &kin, &mut notes);
     }
+    for (loser, _) in losers.iter().filter(|(loser, _)| loser.is_unevaluated()) {
+        notes.push(format!("{} on {} could not be evaluated, and may win.", loser.rule(), loser.ingress.key()));
+    }
     if peers.scope != Scope::All {
         notes.push(format!("Only Ingresses in {} were read. One in another namespace may win.", peers.scope));
     }
@@ -57,7 +60,11 @@ fn on_matching(request: &Request, winner: &Candidate, kin: &[&Candidate], notes:
     note(
         winner.regex.is_none() && winner.claim.is_some_and(|claim| claim.path_type == PathType::ImplementationSpecific),
         match flavor {
-            Flavor::Nginx | Flavor::Traefik => {
+            Flavor::Traefik => {
+                "ImplementationSpecific depends on the controller. This one takes it as a prefix of the text, unless \
+                 router.pathmatcher says otherwise."
+            }
+            Flavor::Nginx => {
                 "ImplementationSpecific depends on the controller. This one takes it as a prefix of the text."
             }
             Flavor::Alb => {

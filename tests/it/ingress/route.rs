@@ -52,3 +52,17 @@ fn what_depends_on_the_controller_is_said() {
     assert_eq!(site.json(&["route", "nowhere.test"])["ingress"], Value::Null);
     assert_eq!(site.launch(&["route", "ftp://a.test"]).run().code(), 2);
 }
+
+#[test]
+fn traefiks_matcher_is_followed_and_an_unevaluated_expression_is_no_miss() {
+    let site = Site::new();
+    site.apply(&[
+        ingress("digits", &["a.test/x/[0-9]+ ImplementationSpecific digits:80"])
+            .class(TRAEFIK)
+            .annotate("traefik.ingress.kubernetes.io/router.pathmatcher", "PathRegexp"),
+        ingress("ahead", &["b.test/(?!api).* ImplementationSpecific"]).nginx("use-regex", "true"),
+    ]);
+    assert_eq!(winner(&site, "a.test/x/12"), "digits");
+    let answer = site.json(&["route", "b.test/home"]);
+    assert!(answer["notes"].to_string().contains("could not be evaluated"), "{answer}");
+}
