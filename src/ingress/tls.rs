@@ -94,7 +94,8 @@ impl Leaf {
 
     /// The item's hosts that a browser would refuse it for. Browsers ignore the common name.
     ///
-    /// A wildcard in the item stands for the rules' hosts under it, since only those are served.
+    /// A wildcard in the item stands for the rules' hosts under it, since only those are served. An only item
+    /// without hosts must cover one of the rules' at least, while the others may be meant for plain HTTP.
     pub(crate) fn uncovered<'a>(&self, tls: &'a Tls, ingress: &'a Ingress) -> Vec<&'a str> {
         let served = |listed: &'a String| {
             let under: Vec<_> = ingress.hosts().into_iter().filter(|host| host::admits(listed, host)).collect();
@@ -102,6 +103,12 @@ impl Leaf {
         };
         let covered = |host: &&str| self.certificate.dns_names.iter().any(|name| host::certifies(name, host));
         let mut hosts: Vec<_> = tls.hosts.iter().flat_map(served).filter(|host| !covered(host)).collect();
+        if tls.hosts.is_empty() && ingress.spec.tls.len() == 1 {
+            let ruled = ingress.hosts();
+            if !ruled.iter().any(|host| host.is_empty() || host.starts_with('*') || covered(host)) {
+                hosts = ruled;
+            }
+        }
         hosts.sort_unstable();
         hosts.dedup();
         hosts

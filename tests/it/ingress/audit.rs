@@ -2,8 +2,8 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::site::{ALB, Edit, Site, TRAEFIK, ingress, secret, service, slice};
-use crate::support::shared;
+use super::site::{ALB, Edit, Site, TRAEFIK, ingress, secret, secret_from, service, slice};
+use crate::support::{Home, TestCluster, shared};
 
 const DAY: i64 = 86_400;
 
@@ -76,6 +76,7 @@ fn certificates_are_judged_as_a_browser_would() {
         secret("good", &["cn", "*.x.test"], 90 * DAY),
         secret("soon", &["cn", "*.x.test"], 5 * DAY),
         secret("old", &["cn", "*.x.test"], -DAY),
+        secret_from("early", &["cn", "*.x.test"], Some(DAY), 90 * DAY),
         secret("common", &["common.x.test"], 90 * DAY),
         json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "junk"}, "stringData": {"tls.crt": "junk"}}),
     ];
@@ -86,6 +87,9 @@ fn certificates_are_judged_as_a_browser_would() {
             (secured("own", ""), ""),
             (secured("soon", "soon"), "tls-expiring"),
             (secured("old", "old"), "tls-expired"),
+            (secured("early", "early"), "tls-not-yet-valid"),
+            (secured("hostless", "").spec("tls", json!([{"secretName": "good"}])), ""),
+            (secured("hostless.astray", "").spec("tls", json!([{"secretName": "good"}])), "tls-host-uncovered"),
             (secured("two.labels", "good"), "tls-host-uncovered"),
             (secured("common", "common"), "tls-host-uncovered"),
             (secured("junk", "junk"), "tls-unreadable"),
@@ -106,6 +110,16 @@ fn what_the_user_may_not_read_is_not_checked_rather_than_missing() {
     shared().grant(&user, Some(&site.namespace), &["list", "watch"], &["ingresses.networking.k8s.io"]);
     assert_eq!(site.codes(&["--as", user.name()])["shop"], "not-checked not-checked not-checked");
     assert_eq!(site.codes(&[])["shop"], "class-missing service-missing tls-secret-missing");
+}
+
+#[test]
+fn with_a_whole_cluster_in_view_an_unset_class_and_a_lone_canary_are_found() {
+    let cluster = TestCluster::bare();
+    let stray = ingress("stray", &["a.test/"]).spec("ingressClassName", Value::Null).nginx("canary", "true");
+    cluster.apply_in("default", &stray.to_string());
+    let output = Home::new().launch(&["get", "ingress", "-A", "-o", "json"]).kubeconfig(cluster.kubeconfig()).run();
+    let rows = output.success();
+    assert!(rows.contains("ingress-class-unset") && rows.contains("ingress-canary-alone"), "{rows}");
 }
 
 #[test]

@@ -81,10 +81,18 @@ pub fn slice(service: &str, ready: bool) -> Value {
 
 /// A TLS Secret whose certificate ends this many seconds from now. The first name is its common name only.
 pub fn secret(name: &str, names: &[&str], seconds: i64) -> Value {
+    secret_from(name, names, None, seconds)
+}
+
+/// Likewise, with the seconds from now at which it starts.
+pub fn secret_from(name: &str, names: &[&str], start: Option<i64>, seconds: i64) -> Value {
     let alternatives = Vec::from_iter(names[1..].iter().map(|name| (*name).to_owned()));
     let mut params = rcgen::CertificateParams::new(alternatives).expect("names");
     params.distinguished_name.push(rcgen::DnType::CommonName, names[0]);
     params.not_after = std::time::SystemTime::from(Timestamp::now() + SignedDuration::from_secs(seconds)).into();
+    if let Some(start) = start {
+        params.not_before = std::time::SystemTime::from(Timestamp::now() + SignedDuration::from_secs(start)).into();
+    }
     let key = rcgen::KeyPair::generate().expect("a key");
     let certificate = params.self_signed(&key).expect("a certificate");
     json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "type": "kubernetes.io/tls",
