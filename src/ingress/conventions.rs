@@ -71,9 +71,14 @@ impl Ingress {
         flavor == Flavor::Traefik && self.setting(TRAEFIK, "router.tls.certresolver").is_some()
     }
 
+    /// The group with which it shares a load balancer of the AWS controller.
+    pub(super) fn group(&self) -> Option<&str> {
+        self.setting(ALB, "group.name")
+    }
+
     /// Whether the AWS controller gives it a load balancer of its own.
     pub(super) fn stands_alone(&self, flavor: Flavor) -> bool {
-        flavor == Flavor::Alb && self.setting(ALB, "group.name").is_none()
+        flavor == Flavor::Alb && self.group().is_none()
     }
 }
 

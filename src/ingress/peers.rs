@@ -23,6 +23,10 @@ pub(super) enum Term<'a> {
     Guarded(&'a str),
     /// A host that it takes to a Gateway. The empty one also finds those with a wildcard or without rules.
     Migrating(&'a str),
+    /// A group whose load balancer it protects.
+    GuardedGroup(&'a str),
+    /// A group from which it goes to a Gateway.
+    MigratingGroup(&'a str),
     OptedIn,
     DefaultBackend,
     Service(&'a str, &'a str),
@@ -37,6 +41,8 @@ impl Term<'_> {
             Self::Regex(host) => ["r", host].concat(),
             Self::Guarded(host) => ["g", host].concat(),
             Self::Migrating(host) => ["m", host].concat(),
+            Self::GuardedGroup(group) => ["G", group].concat(),
+            Self::MigratingGroup(group) => ["M", group].concat(),
             Self::OptedIn => "o".into(),
             Self::DefaultBackend => "d".into(),
             Self::Service(namespace, name) => ["s", namespace, "/", name].concat(),
@@ -58,6 +64,10 @@ fn terms(ingress: &Ingress) -> Vec<String> {
     let is_wide = ingress.spec.rules.is_empty() || ingress.spec.rules.iter().any(|rule| rule.host.starts_with('*'));
     terms.extend(guarded.then_some(Term::Guarded("")));
     terms.extend((opted_in && is_wide).then_some(Term::Migrating("")));
+    if let Some(group) = ingress.group() {
+        terms.extend(gateway::group_guard(ingress).map(|_| Term::GuardedGroup(group)));
+        terms.extend(opted_in.then_some(Term::MigratingGroup(group)));
+    }
     terms.extend(opted_in.then_some(Term::OptedIn));
     terms.extend(has_default.then_some(Term::DefaultBackend));
     let services = ingress.backends().filter_map(|(backend, _)| backend.service.as_ref());
@@ -151,6 +161,7 @@ impl Peers {
             terms.extend(gateway::is_guarded(ingress).then_some(Term::Migrating(host)));
         }
         terms.extend(gateway::is_guarded(ingress).then_some(Term::Migrating("")));
+        terms.extend(gateway::group_guard(ingress).and(ingress.group()).map(Term::MigratingGroup));
         terms.into_iter().flat_map(|term| self.keys(term)).collect()
     }
 }

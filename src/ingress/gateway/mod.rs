@@ -11,7 +11,7 @@ mod translate;
 
 use serde_json::Value;
 
-pub(super) use annotations::is_guarded;
+pub(super) use annotations::{group_guard, is_guarded};
 pub(crate) use controller::{NAME, controller, rights};
 pub(crate) use plan::{Plan, Step, plan};
 

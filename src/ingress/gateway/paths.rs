@@ -25,6 +25,20 @@ fn or_root(path: &str) -> String {
     Some(path.trim_end_matches('/')).filter(|path| !path.is_empty()).unwrap_or("/").to_owned()
 }
 
+/// Whether a route's match may get requests that were meant for a claim which has no match of its own.
+pub(super) fn inherits(path: &PathMatch, claim: &Claim, flavor: Flavor) -> bool {
+    let literal = claim.path.split(['(', '*', '[', '?', '+', '$', '{', '|', '.', '\\']).next().unwrap_or_default();
+    let (value, is_above) = match path {
+        PathMatch::Exact(value) => (value, false),
+        PathMatch::PathPrefix(value) => {
+            let rest = literal.strip_prefix(value.trim_end_matches('/'));
+            (value, rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/')))
+        }
+    };
+    // The AWS controller tries patterns as they are listed, and others try the longest first.
+    is_above || value.starts_with(literal) && (flavor == Flavor::Alb || claim.path.len() > value.len())
+}
+
 /// The match for a claim, and the rewrite to `target`. The error says which of the two has no equal.
 pub(super) fn translate(
     claim: &Claim,

@@ -2,6 +2,7 @@
 
 use k8s_openapi::api::core::v1::Service;
 
+use super::annotations::ALLOW_HTTP;
 use super::httproute::{BackendRef, Filter, Header, PathMatch, Rewrite, Routes, Rule, Section};
 use super::listeners::Gateway;
 use super::{Migration, annotation_field, annotations, filters, paths, unattached};
@@ -25,6 +26,12 @@ pub(super) struct Translator<'a> {
     /// Without it, listeners are taken to be on ports 80 and 443.
     gateway: Option<Gateway>,
     gaps: Vec<Finding>,
+    /// The positions of the claims that got no rule.
+    dropped: Vec<(usize, usize)>,
+}
+
+fn block(message: String) -> Finding {
+    GATEWAY_BLOCKED.finding(Severity::Failing, message + ", so it gets no route")
 }
 
 /// An Ingress without rules gets a route for every host.
@@ -45,7 +52,16 @@ impl<'a> Translator<'a> {
         key: &'a Key,
         gateway: Option<Gateway>,
     ) -> Self {
-        Self { ingress, class: peers.class_of(ingress), peers, services, key, gateway, gaps: Vec::new() }
+        Self {
+            ingress,
+            class: peers.class_of(ingress),
+            peers,
+            services,
+            key,
+            gateway,
+            gaps: Vec::new(),
+            dropped: Vec::new(),
+        }
     }
 
     pub(super) fn run(mut self) -> Migration {
@@ -62,6 +78,10 @@ impl<'a> Translator<'a> {
             self.lose(format!("{name} is not translated"), annotation_field(&name));
         }
         let routes: Vec<_> = route_hosts(ingress).into_iter().flat_map(|host| self.routes(host)).collect();
+        let strays = self.strays(&routes);
+        if !strays.is_empty() {
+            return Migration { routes: Vec::new(), gaps: strays };
+        }
         Migration { routes: routes.iter().flat_map(|it| it.objects(ingress, self.key)).collect(), gaps: self.gaps }
     }
 
@@ -77,11 +97,13 @@ impl<'a> Translator<'a> {
 
     /// Its own access controls, and those of another Ingress that its routes would lead around.
     fn blocks(&self) -> Vec<Finding> {
-        let block = |message: String| GATEWAY_BLOCKED.finding(Severity::Failing, message + ", so it gets no route");
         let own = annotations::guards(self.ingress).into_iter();
         let mut blocks: Vec<_> = own
             .map(|name| block(format!("{name} controls access and has no equal")).at(annotation_field(&name)))
             .collect();
+        if blocks.is_empty() {
+            blocks.extend(self.group_block());
+        }
         let reads_nginx = matches!(self.class.flavor, Flavor::Nginx | Flavor::Other);
         for host in route_hosts(self.ingress) {
             let term = Term::Guarded(if host.starts_with('*') { "" } else { host });
@@ -100,6 +122,28 @@ impl<'a> Translator<'a> {
             }
         }
         blocks
+    }
+
+    /// A group's name is the cluster's, so its members may be of any class.
+    fn group_block(&self) -> Option<Finding> {
+        let (group, own) = (self.ingress.group()?, self.ingress.key());
+        let key = self.peers.keys(Term::GuardedGroup(group)).into_iter().find(|key| *key != own)?;
+        let other = self.peers.get(&key)?;
+        let name = annotations::group_guard(&other)?;
+        Some(block(format!("{name} on {key} controls access to their whole group {group}")))
+    }
+
+    /// The paths that were left out, and whose requests another of its rules would get.
+    fn strays(&self, routes: &[Routes<'_>]) -> Vec<Finding> {
+        let mut strays = Vec::new();
+        for claim in self.ingress.claims().filter(|claim| self.dropped.contains(&claim.at)) {
+            let mut rules = routes.iter().filter(|it| takes(it.host, claim.host)).flat_map(|it| &it.rules);
+            if rules.any(|rule| paths::inherits(&rule.matches[0].path, &claim, self.class.flavor)) {
+                let message = format!("{claim} cannot be translated, and another rule would get its requests");
+                strays.push(block(message).at(claim.field()));
+            }
+        }
+        strays
     }
 
     /// Whether this Ingress would take another's requests to the same Service, once that other is out of the way.
@@ -121,7 +165,8 @@ impl<'a> Translator<'a> {
 
     fn rules(&mut self, host: &str) -> Vec<Rule> {
         let ingress = self.ingress;
-        let claims = || ingress.claims().filter(|claim| claim.host == host);
+        let claims =
+            || ingress.claims().filter(|claim| claim.host == host && !annotations::demands_https(ingress, claim));
         let mut rules: Vec<_> = claims().flat_map(|claim| self.rules_of(&claim)).collect();
         let root = || PathMatch::PathPrefix("/".into());
         let has_root = rules.iter().any(|rule| rule.matches[0].path == root());
@@ -155,7 +200,13 @@ impl<'a> Translator<'a> {
             }
         };
         let has_tls = ingress.spec.tls.iter().any(|tls| tls.hosts.iter().any(|listed| host::admits(listed, host)));
-        let demanded = ingress.nginx_switch("force-ssl-redirect") == Some(true)
+        let refuses_http = ingress.annotation(ALLOW_HTTP).is_some_and(|it| it.eq_ignore_ascii_case("false"));
+        if refuses_http {
+            self.lose(format!("{ALLOW_HTTP} becomes a redirect to HTTPS"), annotation_field(ALLOW_HTTP));
+        }
+        let demanded = refuses_http
+            || ingress.claims().any(|claim| takes(claim.host, host) && annotations::demands_https(ingress, &claim))
+            || ingress.nginx_switch("force-ssl-redirect") == Some(true)
             || has_tls && ingress.nginx_switch("ssl-redirect") == Some(true)
             || ingress.setting(ALB, "ssl-redirect").is_some();
         let customary = has_tls && self.class.flavor == Flavor::Nginx && ingress.nginx_switch("ssl-redirect").is_none();
@@ -188,6 +239,7 @@ impl<'a> Translator<'a> {
             Ok(translated) => translated,
             Err(reason) => {
                 self.lose(format!("{claim} is left out: {reason}"), claim.field());
+                self.dropped.push(claim.at);
                 return Vec::new();
             }
         };

@@ -1,7 +1,7 @@
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
-use super::site::{Edit, Site, backend, ingress, items};
+use super::site::{ALB, Edit, Site, backend, ingress, items};
 use crate::support::{Terminal, shared, until};
 
 const OPT_IN: &str = "kubeapps-tui/gateway";
@@ -33,6 +33,11 @@ fn set_status(site: &Site, object: &str, status: Value) {
 
 fn opted(name: &str, rules: &[&str]) -> Value {
     ingress(name, rules).annotate(OPT_IN, "edge")
+}
+
+/// It has one annotation of the AWS controller.
+fn balanced(name: &str, rules: &[&str], setting: &str, value: &str) -> Value {
+    opted(name, rules).class(ALB).annotate(&format!("alb.ingress.kubernetes.io/{setting}"), value)
 }
 
 fn runnable(site: &Site) -> String {
@@ -196,6 +201,55 @@ fn protection_of_a_whole_host_or_under_a_wildcard_blocks_too() {
         ["beside", "wild", "router", "apart", "astray"].map(|name| &codes[name]),
         ["gateway-blocked", "gateway-blocked", "gateway-blocked", "", "gateway-unattached"]
     );
+}
+
+#[test]
+fn a_path_that_is_left_out_blocks_if_another_rule_would_get_its_requests() {
+    let site = site();
+    let denied = "a.test/admin* ImplementationSpecific deny:use-annotation";
+    site.apply(&[
+        balanced("falls", &[denied, "a.test/* ImplementationSpecific"], "actions.deny", "{}"),
+        opted("apart", &["b.test/admin* ImplementationSpecific", "b.test/shop"]).class(ALB),
+    ]);
+    let codes = site.codes(&[]);
+    assert_eq!(["falls", "apart"].map(|name| &codes[name]), ["gateway-blocked", "gateway-untranslated"]);
+}
+
+#[test]
+fn protection_of_a_load_balancer_blocks_its_whole_group() {
+    let site = site();
+    let ranges = "alb.ingress.kubernetes.io/inbound-cidrs";
+    site.apply(&[
+        balanced("guard", &["a.test/"], "group.name", "closed").annotate(ranges, "192.0.2.0/24"),
+        balanced("member", &["b.test/"], "group.name", "closed"),
+        balanced("stranger", &["c.test/"], "group.name", "open"),
+        balanced("internal", &["d.test/"], "scheme", "internal"),
+        balanced("public", &["e.test/"], "auth-type", "none"),
+    ]);
+    let codes = site.codes(&[]);
+    assert_eq!(
+        ["member", "stranger", "internal", "public"].map(|name| &codes[name]),
+        ["gateway-blocked", "gateway-untranslated", "gateway-blocked", ""]
+    );
+}
+
+#[test]
+fn a_redirecting_action_and_a_ban_on_http_leave_backends_on_https_only() {
+    let site = site();
+    let rules = ["a.test/* ImplementationSpecific ssl-redirect:use-annotation", "a.test/* ImplementationSpecific"];
+    let action = r#"{"Type": "redirect", "RedirectConfig": {"Protocol": "HTTPS", "StatusCode": "HTTP_301"}}"#;
+    site.apply(&[
+        balanced("action", &rules, "actions.ssl-redirect", action),
+        opted("ban", &["b.test/"]).annotate("kubernetes.io/ingress.allow-http", "false"),
+    ]);
+    let _running = start(&site);
+    for route in wait_for_routes(&site, 4) {
+        let (listener, rules) = (&route["spec"]["parentRefs"][0]["sectionName"], items(&route["spec"]["rules"]));
+        assert!(rules.len() == 1 && rules[0]["backendRefs"].is_array() == (listener == "https"), "{route}");
+    }
+    let codes = site.codes(&[]);
+    assert!(!codes["action"].contains("gateway"), "{codes:?}");
+    assert_eq!(codes["ban"], "gateway-untranslated");
 }
 
 #[test]
