@@ -63,9 +63,14 @@ fn each_fault_has_its_code_and_what_is_forbidden_is_not_checked() {
         calling("closed", "down", json!({})),
         calling("open", "down", json!({"failurePolicy": "Ignore"})),
     ];
+    let bare = calling("bare", "up", json!({"clientConfig": {"caBundle": null}}));
+    let eased = calling("eased", "up", json!({"failurePolicy": "Ignore"}));
+    let mut in_outage = configuration("Mutating", "zz", &[bare, eased]);
+    in_outage["metadata"]["annotations"] = json!({"kubeapps-tui/ignored-for-outage": "eased.test.example"});
     apply_all(
         &cluster,
         &[
+            in_outage,
             configuration("Validating", "a", &validating),
             configuration("Mutating", "z", &[calling("garbled", "up", json!({"clientConfig": {"caBundle": "Cg=="}}))]),
             configuration(
@@ -79,6 +84,8 @@ fn each_fault_has_its_code_and_what_is_forbidden_is_not_checked() {
         "selfish warning webhook-intercepts-own-pods",
         "careful ok",
         "garbled failing webhook-ca-unreadable",
+        "bare ok webhook-ca-missing",
+        "eased warning webhook-ignored-for-outage",
         "well ok",
         "external ok",
         "gone failing webhook-service-missing",
@@ -93,7 +100,7 @@ fn each_fault_has_its_code_and_what_is_forbidden_is_not_checked() {
         ["mutating", "validating"].map(|phase| format!("{phase}webhookconfigurations.admissionregistration.k8s.io"));
     cluster.grant(&user, None, &["list", "watch"], &[&kinds[0], &kinds[1]]);
     let unread = audited(user.kubeconfig());
-    assert!(unread[3..].iter().all(|row| row.ends_with(" unknown webhook-not-checked")), "{unread:?}");
+    assert!(unread[5..].iter().all(|row| row.ends_with(" unknown webhook-not-checked")), "{unread:?}");
 }
 
 #[test]
