@@ -77,6 +77,14 @@ impl Condition {
         }
     }
 
+    /// Whether it may have failed only for want of a default, which the API server sets before admission.
+    pub(super) fn may_miss_default(&self, activation: &Activation<'_>, cause: &str) -> bool {
+        activation.request.lacks_defaults
+            && cause.contains("no such key")
+            && self.mentions("object")
+            && self.mentions("spec")
+    }
+
     /// Whether the expression holds this word, wherever that may be.
     pub(super) fn mentions(&self, word: &str) -> bool {
         self.expression.split(|character: char| !character.is_alphanumeric()).any(|found| found == word)

@@ -161,6 +161,9 @@ fn judge_condition(condition: &Condition, activation: &Activation<'_>, on_failur
         (Outcome::Fails(cause), FailurePolicy::Ignore) => {
             (Call::No, format!("fails under failurePolicy Ignore: {cause}"))
         }
+        (Outcome::Fails(cause), FailurePolicy::Fail) if condition.may_miss_default(activation, &cause) => {
+            (Call::Perhaps, format!("refuses the request unless the server sets a default: {cause}"))
+        }
         (Outcome::Fails(cause), FailurePolicy::Fail) => {
             (Call::Refusal, format!("fails under failurePolicy Fail: {cause}"))
         }

@@ -81,6 +81,8 @@ pub(crate) struct Request {
     pub(crate) user: Option<UserInfo>,
     /// The objects are Secrets without their values.
     pub(crate) values_withheld: bool,
+    /// The object was never stored, so the API server has yet to fill in its defaults.
+    pub(super) lacks_defaults: bool,
 }
 
 impl Request {
@@ -104,6 +106,7 @@ impl Request {
         };
         let (resource, subresource, equivalents) = (resource.clone(), subresource.to_owned(), Vec::new());
         let (user, values_withheld) = (None, false);
+        let lacks_defaults = !object.is_null() && sent["metadata"]["uid"].is_null();
         Self {
             resource,
             key,
@@ -115,6 +118,7 @@ impl Request {
             equivalents,
             user,
             values_withheld,
+            lacks_defaults,
         }
     }
 

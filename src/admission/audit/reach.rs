@@ -70,7 +70,8 @@ fn with_object(
     let resource = ResourceType::new(group, "v1", kind, plural, !namespace.is_empty());
     let identity = json!({"name": "probe", "namespace": namespace});
     json_patch::merge(&mut object, &json!({"apiVersion": resource.api_version(), "kind": kind, "metadata": identity}));
-    Request { user: Some(sender.user()), ..Request::new(&resource, operation, part, &object, &object) }
+    let request = Request::new(&resource, operation, part, &object, &object);
+    Request { user: Some(sender.user()), lacks_defaults: false, ..request }
 }
 
 pub(super) fn check(webhook: &Webhook, facts: &mut impl Facts) -> Vec<Finding> {

@@ -26,6 +26,18 @@ fn what_cannot_be_asked_is_refused_with_its_cause() {
 }
 
 #[test]
+fn a_condition_on_a_field_that_the_server_may_default_is_no_certain_refusal() {
+    let home = Home::new();
+    let changes =
+        json!({"matchConditions": [{"name": "restarts", "expression": "object.spec.restartPolicy == 'Always'"}]});
+    let hook = webhook("restarts", json!({"url": "https://127.0.0.1:1/"}), "pods", changes);
+    home.write("all/gate.yaml", configuration("Validating", "gate", &[hook]).to_string());
+    let pod = "apiVersion: v1\nkind: Pod\nmetadata: {name: web}\nspec: {containers: []}\n";
+    let step = rows(home.launch(&["admit", "-", "-o", "json", "-f", "all"]).input(pod).run()).remove(0);
+    assert_eq!((&step["refuses"], &step["certain"]), (&json!(false), &json!(false)), "{step}");
+}
+
+#[test]
 fn a_namespace_comes_from_the_cluster_or_the_file_and_is_never_guessed() {
     let cluster = TestCluster::bare();
     let client = json!({"url": "https://127.0.0.1:1/"});
