@@ -51,6 +51,12 @@ pub(super) enum Kept {
 #[derive(Default)]
 pub(super) struct Memory(Mutex<HashMap<String, Draft>>);
 
+impl Memory {
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.lock().is_empty()
+    }
+}
+
 /// The drafts that one console can reach.
 #[derive(Clone)]
 pub(super) struct Drafts {

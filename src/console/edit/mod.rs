@@ -29,6 +29,7 @@ use super::Console;
 use super::keymap::{Binding, Place};
 use super::screen::Command;
 use crate::manifest::Side;
+use crate::view::Tone;
 
 const EDITOR: Place = Place("Editor");
 const REPLACING: Place = Place("Editor, at each match to replace");
@@ -76,6 +77,7 @@ pub(super) const BINDINGS: &[Binding] = &[
     Binding::new(REVIEW, "mend", &["enter"], "After a refusal, to the field in the text", review::back_to_text).hint("go to the field").when(|c| reviewing(c, Review::is_refused)),
     Binding::new(REVIEW, "retry", &["enter"], "When no answer came, ask again", review::begin).hint("try again").when(|c| reviewing(c, Review::has_failed)),
     Binding::new(REVIEW, "finish", &["enter"], "When there is nothing to apply, close the editor", review::finish).hint("close").when(|c| reviewing(c, Review::is_unchanged)),
+    Binding::new(REVIEW, "too-early", &["enter"], "Before the dry run has answered, nothing", |c| c.notify(Tone::WARNING, "nothing was applied: the dry run had not answered yet")).when(|c| reviewing(c, Review::is_asking)),
     Binding::new(REVIEW, "keep-mine", &["m"], "In a conflict, keep your value", |c| review::decide(c, Side::Ours)).hint("keep mine").when(|c| reviewing(c, Review::is_undecided)),
     Binding::new(REVIEW, "take-theirs", &["t"], "In a conflict, take the cluster's value", |c| review::decide(c, Side::Theirs)).hint("take theirs").when(|c| reviewing(c, Review::is_undecided)),
     Binding::new(REVIEW, "choose-again", &["u"], "Take back the choices in conflicts", review::undecide).hint("choose again").when(|c| reviewing(c, Review::has_choices)),
@@ -90,6 +92,11 @@ pub(super) const BINDINGS: &[Binding] = &[
     Binding::new(OFFER, "discard-draft", &["d"], "Discard it, and start from the object as it is", offer::discard).hint("discard"),
     Binding::new(OFFER, "keep-draft", &["esc"], "Leave it for later", |c| c.command(Command::Back)).hint("back"),
 ];
+
+/// Whether quitting or switching context would lose a draft.
+pub(super) fn has_unsaved(console: &Console) -> bool {
+    !console.sources().shared::<drafts::Memory>().is_empty()
+}
 
 fn edit(console: &mut Console, act: impl FnOnce(&mut Editor)) {
     if let Some(editor) = console.top_mut::<Editor>() {

@@ -56,6 +56,14 @@ impl Review {
         self.plan().is_some_and(|plan| plan.decisions().iter().any(|decision| decision.side.is_some()))
     }
 
+    pub(super) fn is_asking(&self) -> bool {
+        matches!(self.stage, Stage::Asking(_))
+    }
+
+    fn is_applying(&self, plan: &Arc<Plan>) -> bool {
+        matches!(&self.stage, Stage::Applying(own) if Arc::ptr_eq(own, plan))
+    }
+
     pub(super) fn has_failed(&self) -> bool {
         matches!(self.stage, Stage::Failed(_) | Stage::Unconfirmed(_))
     }
@@ -91,9 +99,8 @@ impl Screen for Review {
 
     fn command(&mut self, command: Command) -> Response {
         match command {
-            // The write is on its way, and leaving would not call it back.
-            Command::Back if matches!(self.stage, Stage::Applying(_)) => Response::Done,
-            Command::Back if self.proposal => Response::then(close),
+            // Leaving does not call a write back. Its outcome comes as a notice.
+            Command::Back if self.proposal || matches!(self.stage, Stage::Applying(_)) => Response::then(close),
             Command::Back => Response::then(back_to_text),
             _ => self.pager.command(command),
         }
@@ -186,32 +193,48 @@ pub(super) fn apply(console: &mut Console) {
     let Some(plan) = console.top().and_then(Review::plan).cloned() else { return };
     enter(console, Stage::Applying(plan.clone()));
     let applying = plan.clone();
-    console.commit(async move { applying.apply().await }, move |console, outcome| match outcome {
-        Ok(Outcome::Applied { key, merged, warnings }) => {
-            finish(console);
-            let (verb, kind) =
-                (if plan.creates() { "created" } else { "saved" }, plan.subject().resource.kind().name());
-            let merged = if merged { ", with the changes that others made meanwhile" } else { "" };
-            let tone = if warnings.is_empty() { Tone::OK } else { Tone::WARNING };
-            console.notify(tone, [vec![format!("{verb} {kind} {key}{merged}")], warnings].concat().join("; "));
-        }
-        Ok(Outcome::Refused(problems)) => {
-            back_to_text(console);
-            if let Some(editor) = console.top_mut::<Editor>() {
-                editor.answer(problems);
+    console.commit(async move { applying.apply().await }, move |console, outcome| {
+        match (console.top::<Review>().is_some_and(|review| review.is_applying(&plan)), outcome) {
+            (watched, Ok(Outcome::Applied { key, merged, warnings })) => {
+                if watched {
+                    finish(console);
+                }
+                let (verb, kind) =
+                    (if plan.creates() { "created" } else { "saved" }, plan.subject().resource.kind().name());
+                let merged = if merged { ", with the changes that others made meanwhile" } else { "" };
+                let tone = if warnings.is_empty() { Tone::OK } else { Tone::WARNING };
+                console.notify(tone, [vec![format!("{verb} {kind} {key}{merged}")], warnings].concat().join("; "));
             }
-            let cause = if plan.subject().file.is_some() {
-                "the file cannot be saved"
-            } else {
-                "the server refused the change"
-            };
-            console.notify(Tone::FAILING, format_args!("{cause}; nothing was applied"));
+            (false, Ok(outcome)) => {
+                let cause = match outcome {
+                    Outcome::Refused(problems) => Vec::from_iter(problems.iter().map(ToString::to_string)).join("; "),
+                    _ => "it changed after the review".to_owned(),
+                };
+                console.notify(Tone::FAILING, format_args!("{} was not saved: {cause}", plan.subject()));
+            }
+            (false, Err(error)) => {
+                console
+                    .notify(Tone::FAILING, format_args!("{} may or may not have been saved: {error}", plan.subject()));
+            }
+            (true, Ok(Outcome::Refused(problems))) => {
+                back_to_text(console);
+                if let Some(editor) = console.top_mut::<Editor>() {
+                    editor.answer(problems);
+                }
+                let cause = if plan.subject().file.is_some() {
+                    "the file cannot be saved"
+                } else {
+                    "the server refused the change"
+                };
+                console.notify(Tone::FAILING, format_args!("{cause}; nothing was applied"));
+            }
+            (true, Ok(Outcome::Overtaken)) => {
+                begin(console);
+                console
+                    .notify(Tone::WARNING, "nothing was applied: the object changed after the review, so look again");
+            }
+            (true, Err(error)) => enter(console, Stage::Unconfirmed(error)),
         }
-        Ok(Outcome::Overtaken) => {
-            begin(console);
-            console.notify(Tone::WARNING, "nothing was applied: the object changed after the review, so look again");
-        }
-        Err(error) => enter(console, Stage::Unconfirmed(error)),
     });
 }
 
