@@ -34,6 +34,8 @@ pub(super) fn mirror(child: Option<&Child>, shown: Option<&Observed>) -> Observe
         observed.inventory = None;
     }
     observed.other.retain(|name, _| accepted(kind).contains(&name.as_str()));
+    // The CRDs give a new child the generation -1, which says nothing and would cost every Application a write.
+    observed.observed_generation.take_if(|seen| *seen < 0);
     let generation = child.and_then(Child::generation);
     let behind = observed.observed_generation.is_some_and(|seen| seen > 0 && Some(seen) < generation);
     // Flux never reports on a Helm repository of the type `oci`, which is only an address.

@@ -4,6 +4,7 @@ use std::{
     cell::RefCell,
     fs,
     path::{Path, PathBuf},
+    process::{Child, Stdio},
     sync::LazyLock,
 };
 
@@ -25,7 +26,13 @@ pub struct Rig {
 }
 
 /// Killed when it is dropped.
-pub type Running = crate::support::Terminal;
+pub struct Running(Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = (self.0.kill(), self.0.wait());
+    }
+}
 
 /// Shows what was last seen if the wait fails.
 struct LastSeen(RefCell<Value>);
@@ -48,13 +55,19 @@ impl Rig {
     }
 
     pub fn launch(&self, kubeconfig: &Path, args: &[&str]) -> Launch {
-        self.home
-            .launch(&[&["--view", "runners", "-n", &self.namespace, "--run"], args].concat())
-            .kubeconfig(kubeconfig)
+        self.home.launch(&[&["run", "-n", &self.namespace], args].concat()).kubeconfig(kubeconfig)
     }
 
     pub fn start(launch: Launch) -> Running {
-        launch.terminal()
+        Running(
+            launch
+                .command()
+                .stdin(Stdio::null())
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()
+                .expect("it starts"),
+        )
     }
 
     pub fn run(&self, runnable: &str) -> Running {
