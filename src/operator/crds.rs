@@ -74,6 +74,8 @@ enum Action {
         narrowed: bool,
     },
     Foreign,
+    /// It exists, and ours is only a stand-in.
+    Present,
     /// It has a conversion webhook, and we have none to put in its place.
     Converting,
 }
@@ -109,6 +111,12 @@ impl Step {
         Ok(Self { name, action, stored })
     }
 
+    /// The step for a stand-in. The real CRD keeps our annotation when it is applied over one.
+    pub(super) fn only_creating(self) -> Self {
+        let updates = matches!(self.action, Action::Apply { new: false, .. });
+        if updates { Self { action: Action::Present, ..self } } else { self }
+    }
+
     pub(crate) fn writes(&self) -> bool {
         matches!(self.action, Action::Apply { .. })
     }
@@ -141,6 +149,7 @@ impl fmt::Display for Step {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (name, stored) = (&self.name, self.stored.version());
         match self.action {
+            Action::Present => write!(f, "leaves the CRD {name} as it is"),
             Action::Foreign => write!(f, "leaves the CRD {name} as it is, because this app did not create it"),
             Action::Converting => write!(f, "leaves the CRD {name} and its conversion webhook as they are"),
             Action::Apply { new, narrowed, .. } => {

@@ -36,6 +36,7 @@ pub struct Operator {
     server: Server,
     failure_policy: FailurePolicy,
     converts: bool,
+    stands_in: bool,
     runner: Mutex<Option<Arc<dyn Runnable>>>,
     /// The manifest and the client configuration with which conversion was last set up.
     conversion: Mutex<Option<(Arc<ManifestData>, Value)>>,
@@ -53,7 +54,17 @@ impl Operator {
     /// An operator for all namespaces. Without a [server](Self::with_server) that has an address, it has no webhooks.
     pub fn new(provider: Arc<dyn Provider>, writer: Writer) -> Self {
         let (server, failure_policy, runner, conversion) = Default::default();
-        Self { provider, writer, scope: Scope::All, server, failure_policy, converts: true, runner, conversion }
+        Self {
+            provider,
+            writer,
+            scope: Scope::All,
+            server,
+            failure_policy,
+            converts: true,
+            stands_in: false,
+            runner,
+            conversion,
+        }
     }
 
     /// Limits its webhooks and routes to these namespaces, and tells the app. Conversion is always cluster-wide.
@@ -74,6 +85,11 @@ impl Operator {
     /// Sets up no conversion webhook. For a process that may go away: such a webhook cannot be told to fail open.
     pub fn without_conversion(self) -> Self {
         Self { converts: false, ..self }
+    }
+
+    /// With `stands_in`, its CRDs are created where there are none, and never updated.
+    pub(crate) fn standing_in(self, stands_in: bool) -> Self {
+        Self { stands_in, ..self }
     }
 
     pub(crate) async fn plan(&self) -> Result<Plan, Error> {
@@ -105,6 +121,7 @@ impl Operator {
         let (converter, mut steps) = (converter.filter(|_| self.converts), Vec::new());
         for kind in &manifest.kinds {
             let step = Step::plan(self.writer.cluster(), manifest, kind, converter.clone()).await?;
+            let step = if self.stands_in { step.only_creating() } else { step };
             step.rehearse(&self.writer).await?;
             steps.push(step);
         }

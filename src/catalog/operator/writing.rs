@@ -53,6 +53,7 @@ impl Operating {
 
     fn operator(&self, writer: Writer) -> Operator {
         let operator = Operator::new(Arc::clone(&self.provider), writer);
+        let operator = operator.standing_in(self.location == Location::Applications);
         let operator = operator.with_scope(self.order.sources.scope.clone()).with_server(self.server.clone());
         if self.may_vanish() {
             operator.with_failure_policy(FailurePolicy::Ignore).without_conversion()
