@@ -44,6 +44,9 @@ pub(super) struct Args {
     /// Leave out the CRDs, as for a cluster that has them from elsewhere
     #[arg(long)]
     no_crds: bool,
+    /// Also print stand-ins for the CRDs of Applications and policy reports, which would replace the real ones
+    #[arg(long, conflicts_with = "no_crds")]
+    stand_in_crds: bool,
     #[command(flatten)]
     connection: Connection,
     /// Further flags for `run`
@@ -82,9 +85,12 @@ pub(super) fn run(args: Args, before: Connection) -> Result<ExitCode> {
             Some(location) => add_app(&mut installation, &name, &location, &address, &connection)?,
             None if name.starts_with("metrics:") => bail!("the Deployment serves metrics on port {HEALTH_PORT} anyway"),
             None => {
-                installation
-                    .needs
-                    .add(Needs::of_runnable(&name, args.further.iter().any(|flag| flag == "--policy-secrets"))?);
+                let mut needs = Needs::of_runnable(&name, args.further.iter().any(|flag| flag == "--policy-secrets"))?;
+                if !(args.stand_in_crds || args.no_crds || needs.crds.is_empty()) {
+                    eprintln!("note: {name} needs CRDs; if the cluster has none, --stand-in-crds prints stand-ins");
+                    needs.crds.clear();
+                }
+                installation.needs.add(needs);
                 installation.arguments.push(name);
             }
         }

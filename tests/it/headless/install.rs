@@ -83,7 +83,7 @@ spec:
     let gateway = format!("ingress-gateway:{namespace}/edge");
     let names = ["applications:flux", "policy-reports", "ingress-audit", "webhook-audit", &gateway];
     let (kubeconfig, arguments) =
-        install(&server, &home, &namespace, &[&names[..], &["--no-crds", "--policies=policy.yaml"]].concat());
+        install(&server, &home, &namespace, &[&names[..], &["--policies=policy.yaml"]].concat());
     let mut running = start(&server, &home, &namespace, &kubeconfig, &arguments);
     for kind in ["kustomizations.kustomize.toolkit.fluxcd.io", "policyreports.wgpolicyk8s.io,reports.openreports.io"] {
         until(kind, || !server.kubectl(&["get", kind, "-n", &namespace, "-o", "name"]).is_empty());
