@@ -226,6 +226,8 @@ impl Operator {
             trust.mark_unchanged();
             let Some(endpoint) = mount.endpoint().filter(|_| loaded.manifest.has_webhooks() || mount.is_reached())
             else {
+                // A killed predecessor's would go on refusing writes.
+                self.withdraw(loaded).await.unwrap_or_else(|error| context.error(error));
                 let why = ", without webhooks: it was given no URL or Service at which the API server reaches it";
                 report(format!("serves {name} at {url}{}", if loaded.manifest.has_webhooks() { why } else { "" }));
                 return std::future::pending().await;
@@ -233,6 +235,7 @@ impl Operator {
             if let Some(kind) = probed.filter(|_| !mount.is_reached())
                 && let Err(cause) = probe::reaches(&self.writer, &webhooks, &endpoint, kind).await?
             {
+                self.withdraw(loaded).await.unwrap_or_else(|error| context.error(error));
                 context.error(format_args!("the API server does not reach {}: {cause}", endpoint.address));
                 report(format!("serves {name} without webhooks until the API server reaches {}", endpoint.address));
                 tokio::time::sleep(retry).await;
