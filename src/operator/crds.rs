@@ -121,6 +121,11 @@ impl Step {
         matches!(self.action, Action::Apply { .. })
     }
 
+    /// The CRD's name, if it is someone else's.
+    pub(super) fn foreign(&self) -> Option<&str> {
+        matches!(self.action, Action::Foreign).then_some(self.name.as_str())
+    }
+
     pub(super) async fn rehearse(&self, writer: &Writer) -> Result<(), Error> {
         let Action::Apply { write, .. } = &self.action else { return Ok(()) };
         writer.dry_run(write).await.map(drop).map_err(Error::during(format!("install the CRD {}", self.name)))

@@ -158,13 +158,14 @@ impl Operator {
     }
 
     /// The next app that is sound, already mounted in the old one's place.
-    async fn next(&self, source: &mut Source<'_>, mount: &Mount, context: &Context) -> Arc<Loaded> {
+    async fn next(&self, old: &ManifestData, source: &mut Source<'_>, mount: &Mount, context: &Context) -> Arc<Loaded> {
         loop {
             source.changed().await;
             let attempt = async {
                 let loaded = self.load(source).await?;
                 let converter = mount.endpoint().map(|endpoint| endpoint.client_config("convert"));
-                self.rehearse(&loaded.manifest, converter).await?;
+                let steps = self.rehearse(&loaded.manifest, converter).await?;
+                stays_itself(old, &loaded.manifest, &steps)?;
                 mount.set(self.mounted(&loaded, context)).map(|()| loaded)
             };
             match attempt.await {
@@ -276,13 +277,10 @@ impl Operator {
             let mut working = pin!(self.work(&old, &mount, &term));
             current = tokio::select! {
                 outcome = &mut working => break outcome,
-                next = self.next(&mut source, &mount, &context) => next,
+                next = self.next(&old.manifest, &mut source, &mount, &context) => next,
             };
             term.token().cancel();
             working.await.unwrap_or_else(|error| context.error(error));
-            if old.manifest.app_name != current.manifest.app_name {
-                self.withdraw(&old).await.unwrap_or_else(|error| context.error(error));
-            }
             context.log("reloaded");
             context.restarted();
         };
@@ -295,6 +293,18 @@ impl Operator {
         }
         *self.runner.lock() = None;
         outcome
+    }
+}
+
+/// Nobody previews a reload, so it must not reach for what belongs to others.
+fn stays_itself(old: &ManifestData, new: &ManifestData, steps: &[Step]) -> Result<(), Error> {
+    if old.app_name != new.app_name || old.group != new.group {
+        return Err(Error::Manifest(vec!["appName and group cannot change while the app runs".to_owned()]));
+    }
+    let mut foreign = steps.iter().filter_map(Step::foreign);
+    match foreign.find(|name| old.kinds.iter().all(|kind| old.crd_name(kind) != *name)) {
+        Some(name) => Err(Error::Manifest(vec![format!("it adds {name}, whose CRD this app did not create")])),
+        None => Ok(()),
     }
 }
 
