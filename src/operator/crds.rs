@@ -76,8 +76,8 @@ enum Action {
     Foreign,
     /// It exists, and ours is only a stand-in.
     Present,
-    /// It has a conversion webhook, and we have none to put in its place.
-    Converting,
+    /// It has a conversion webhook, and we have none to put in its place. This is its client configuration.
+    Converting(Value),
 }
 
 impl Step {
@@ -91,7 +91,9 @@ impl Step {
         let (live, mut crd) = (live(cluster, &name).await?, manifest.crd(kind, converter));
         let action = match &live {
             Some(live) if !is_ours(live, manifest) => Action::Foreign,
-            Some(live) if narrowed && has_webhook(live) => Action::Converting,
+            Some(live) if narrowed && has_webhook(live) => {
+                Action::Converting(live["spec"]["conversion"]["webhook"]["clientConfig"].clone())
+            }
             _ => {
                 if narrowed {
                     let stored = live.as_ref().map(storage_version).filter(|name| kind.version(name).is_some());
@@ -131,6 +133,12 @@ impl Step {
         writer.dry_run(write).await.map(drop).map_err(Error::during(format!("install the CRD {}", self.name)))
     }
 
+    /// The client configuration of the conversion webhook that it leaves in place.
+    pub(super) fn left_converter(&self) -> Option<Value> {
+        let Action::Converting(converter) = &self.action else { return None };
+        Some(converter.clone())
+    }
+
     /// Returns once the kind is served.
     pub(super) async fn take(&self, writer: &Writer) -> Result<(), Error> {
         let Action::Apply { write, .. } = &self.action else { return Ok(()) };
@@ -156,7 +164,7 @@ impl fmt::Display for Step {
         match self.action {
             Action::Present => write!(f, "leaves the CRD {name} as it is"),
             Action::Foreign => write!(f, "leaves the CRD {name} as it is, because this app did not create it"),
-            Action::Converting => write!(f, "leaves the CRD {name} and its conversion webhook as they are"),
+            Action::Converting(_) => write!(f, "leaves the CRD {name} and its conversion webhook as they are"),
             Action::Apply { new, narrowed, .. } => {
                 write!(f, "{} the CRD {name}", if new { "creates" } else { "updates" })?;
                 if narrowed { write!(f, ", serving only {stored} while nothing converts") } else { Ok(()) }
@@ -180,7 +188,7 @@ impl Stranded {
             let calls_it =
                 |crd: &Value| crd["spec"]["conversion"]["webhook"]["clientConfig"]["caBundle"] == converter["caBundle"];
             let live = live(cluster, &manifest.crd_name(kind)).await?;
-            found.extend(live.filter(|crd| is_ours(crd, manifest) && calls_it(crd)).map(Self));
+            found.extend(live.filter(|crd| is_ours(crd, manifest) && has_webhook(crd) && calls_it(crd)).map(Self));
         }
         Ok(found)
     }

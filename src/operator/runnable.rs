@@ -38,7 +38,7 @@ pub struct Operator {
     converts: bool,
     stands_in: bool,
     runner: Mutex<Option<Arc<dyn Runnable>>>,
-    /// The manifest and the client configuration with which conversion was last set up.
+    /// The manifest and the client configuration with which conversion was last set up, or found.
     conversion: Mutex<Option<(Arc<ManifestData>, Value)>>,
 }
 
@@ -136,7 +136,8 @@ impl Operator {
     ) -> Result<Vec<Step>, Error> {
         let converter = reached.map(|endpoint| endpoint.client_config("convert"));
         let steps = self.rehearse(&loaded.manifest, converter.clone()).await?;
-        if let Some(converter) = converter.filter(|_| self.converts) {
+        let left = steps.iter().find_map(Step::left_converter);
+        if let Some(converter) = converter.filter(|_| self.converts).or(left) {
             *self.conversion.lock() = Some((Arc::clone(&loaded.manifest), converter));
         }
         for step in &steps {

@@ -113,7 +113,10 @@ impl Writing for Operating {
             if stranded.is_empty() {
                 return Ok(None);
             }
-            let offer = offer(&stranded);
+            let mut offer = offer(&stranded);
+            if self.may_vanish() {
+                offer.note(Tone::WARNING, "Another process set it up. If that one still runs, leave conversion on.");
+            }
             let release = async move {
                 for crd in &stranded {
                     crd.switch_off(&writer).await?;
