@@ -41,7 +41,14 @@ impl<'a> Source<'a> {
             (Manifest::Embedded(data), _) => Ok(data.clone()),
             (Manifest::File(path), _) => ManifestData::read(path),
             (Manifest::Cluster(name), Some(watch)) => match watch.lookup(&Key::new("", name)) {
-                Lookup::Found(object) => ManifestData::from_object(&object.parse::<Value>().unwrap_or_default()),
+                Lookup::Found(object) => {
+                    let data = ManifestData::from_object(&object.parse::<Value>().unwrap_or_default())?;
+                    // The Lease is named before the manifest is read, and must be the app's.
+                    if data.app_name != *name {
+                        return Err(Error::Manifest(vec![format!("its appName must be its name, {name}")]));
+                    }
+                    Ok(data)
+                }
                 Lookup::Missing => Err(Error::NoManifest(name.clone())),
                 Lookup::Unknown => Err(Error::NoManifest(format!("{name} that can be read: {}", watch.freshness()))),
             },
