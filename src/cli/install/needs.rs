@@ -12,6 +12,24 @@ use crate::operator::{ManifestData, rule};
 use crate::policy::live::rights as policy;
 use crate::{admission, ingress, manifest};
 
+/// Built-in resources without a namespace, by group. `install` does not ask the cluster.
+const CLUSTER_SCOPED: [(&str, &[&str]); 7] = [
+    ("", &["namespaces", "nodes", "persistentvolumes"]),
+    ("apiextensions.k8s.io", &["customresourcedefinitions"]),
+    ("networking.k8s.io", &["ingressclasses"]),
+    ("node.k8s.io", &["runtimeclasses"]),
+    ("rbac.authorization.k8s.io", &["clusterroles", "clusterrolebindings"]),
+    ("scheduling.k8s.io", &["priorityclasses"]),
+    ("storage.k8s.io", &["storageclasses", "csidrivers", "csinodes", "volumeattachments"]),
+];
+
+fn is_cluster_scoped(rule: &PolicyRule) -> bool {
+    CLUSTER_SCOPED.into_iter().any(|(group, plurals)| {
+        rule.api_groups.iter().flatten().any(|named| named.as_str() == group)
+            && rule.resources.iter().flatten().any(|resource| plurals.contains(&resource.as_str()))
+    })
+}
+
 #[derive(Default)]
 pub(in crate::cli) struct Needs {
     /// Rights across the cluster.
@@ -32,7 +50,8 @@ impl Needs {
     pub(in crate::cli) fn of_app(manifest: &ManifestData, scope: &Scope) -> Self {
         let is_cluster_wide = |rule: &PolicyRule| {
             let mut cluster_wide = manifest.kinds.iter().filter(|kind| !kind.namespaced);
-            cluster_wide.any(|kind| rule.resources.iter().flatten().any(|resource| *resource == kind.plural))
+            is_cluster_scoped(rule)
+                || cluster_wide.any(|kind| rule.resources.iter().flatten().any(|resource| *resource == kind.plural))
         };
         let (mut cluster, covered): (Vec<_>, _) =
             manifest.object_rights(&["get"]).into_iter().partition(is_cluster_wide);
