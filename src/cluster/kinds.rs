@@ -30,8 +30,6 @@ pub(crate) const CLUSTER_POLICY: Kind = Kind::cluster_wide("kyverno.io", "Cluste
 pub(crate) const POLICY: Kind = Kind::namespaced("kyverno.io", "Policy", "policies");
 pub(crate) const VALIDATING_POLICY: Kind =
     Kind::cluster_wide("policies.kyverno.io", "ValidatingPolicy", "validatingpolicies");
-pub(crate) const NAMESPACED_VALIDATING_POLICY: Kind =
-    Kind::namespaced("policies.kyverno.io", "NamespacedValidatingPolicy", "namespacedvalidatingpolicies");
 
 pub(crate) const POLICY_REPORT: Kind = Kind::namespaced("wgpolicyk8s.io", "PolicyReport", "policyreports");
 pub(crate) const CLUSTER_POLICY_REPORT: Kind =

@@ -30,7 +30,7 @@ mod source;
 mod validate;
 
 pub(crate) use api::Application;
-pub(crate) use direct::compare::{Change, Comparison, Difference, Verb, compare};
+pub(crate) use direct::compare::{Comparison, Difference, Verb, compare};
 pub(crate) use fleet::{FleetError, Fleets, Roster, Target};
 pub(crate) use inventory::{ObjectId, inventory};
 pub(crate) use marks::Engine;

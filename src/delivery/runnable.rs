@@ -147,7 +147,9 @@ impl Reconciler {
         let pass = Pass { call, hub: &self.hub, application: Arc::new(application), plan };
         let application = &*pass.application;
         if application.is_deleting() {
-            if application.has_finalizer(FINALIZER) && self.direct.finalize(&pass).await? {
+            if application.has_finalizer(FINALIZER)
+                && (application.is_left_alone() || self.direct.finalize(&pass).await?)
+            {
                 self.mark(application, None).await?;
             }
             return Ok(());

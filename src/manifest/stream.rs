@@ -34,15 +34,6 @@ pub struct Documents {
     ready: std::vec::IntoIter<Option<Result<Document, ReadError>>>,
 }
 
-impl Documents {
-    /// Parses each remaining document on the thread that goes on to use it. Collecting keeps the file's order.
-    pub(crate) fn parallel(self) -> impl ParallelIterator<Item = Result<Document, ReadError>> {
-        let Self { file, pieces, ready } = self;
-        let rest = pieces.collect::<Vec<_>>().into_par_iter().filter_map(move |piece| file.parse(&piece));
-        ready.flatten().collect::<Vec<_>>().into_par_iter().chain(rest)
-    }
-}
-
 impl Iterator for Documents {
     type Item = Result<Document, ReadError>;
 

@@ -69,7 +69,7 @@ pub(crate) struct Step {
 enum Action {
     /// `narrowed` says that only the stored version is served, for want of conversion.
     Apply {
-        write: Write,
+        write: Box<Write>,
         new: bool,
         narrowed: bool,
     },
@@ -104,7 +104,7 @@ impl Step {
                     None => Write::apply(&resource(), crd.clone()),
                     Some(live) => Write::merge_patch(&resource(), &Key::of(live), patch(crd.clone(), live)),
                 };
-                Action::Apply { write, new: live.is_none(), narrowed }
+                Action::Apply { write: Box::new(write), new: live.is_none(), narrowed }
             }
         };
         let outcome = live.as_ref().filter(|_| !matches!(action, Action::Apply { .. })).unwrap_or(&crd);

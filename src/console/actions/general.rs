@@ -40,7 +40,7 @@ pub(super) const BINDINGS: &[Binding] = &[
     Binding::new(Place::CONFIRM, "agree", &["enter", "y"], "Do it", |c| c.command(Command::Enter)),
     Binding::new(Place::CONFIRM, "decline", &["esc", "n", "q"], "Leave it", |c| c.command(Command::Back)),
 
-    Binding::new(Place::EVERYWHERE, "interrupt", &["ctrl-c"], "Quit", |c| c.request = Some(Request::Quit)),
+    Binding::new(Place::EVERYWHERE, "interrupt", &["ctrl-c"], "Quit", Console::quit),
     Binding::new(Place::EVERYWHERE, "suspend", &["ctrl-z"], "Suspend to the shell, except in the editor", |c| c.request = Some(Request::Suspend)),
     Binding::new(Place::EVERYWHERE, "repaint", &["ctrl-l"], "Draw the screen afresh", |c| c.request = Some(Request::Repaint)),
 ];

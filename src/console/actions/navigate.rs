@@ -27,7 +27,7 @@ pub(super) const BINDINGS: &[Binding] = &[
     Binding::new(Place::BROWSING, "copy", &["c"], "Copy the row's name, or the page", copy),
     Binding::new(Place::BROWSING, "back", &["esc"], "Clear the filter, or go back", |c| c.command(Command::Back)),
     Binding::new(Place::BROWSING, "help", &["?"], "This list", |c| c.show(Some(c.setup.keymap.help(&c.places())))).hint("help"),
-    Binding::new(Place::BROWSING, "quit", &["q"], "Quit", |c| c.request = Some(Request::Quit)).hint("quit"),
+    Binding::new(Place::BROWSING, "quit", &["q"], "Quit", Console::quit).hint("quit"),
 ];
 
 impl Console {

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use crate::cluster::{Discovery, Scope, kinds};
 use crate::console::prompt::{Choice, Prompt};
-use crate::console::state::Request;
 use crate::console::{Console, Theme};
 use crate::view::{Link, Tone, ViewId};
 
@@ -99,7 +98,7 @@ fn go(console: &mut Console, typed: String) {
                 console.setup.theme = theme;
             }
         }
-        Some(Destination::Quit) => console.request = Some(Request::Quit),
+        Some(Destination::Quit) => console.quit(),
         None => console.notify(Tone::FAILING, format_args!("the cluster no longer serves {typed}")),
     }
 }

@@ -5,10 +5,13 @@ use std::sync::Arc;
 
 use crate::catalog::Session;
 use crate::cluster::{Cluster, Scope};
-use crate::console::Console;
+use crate::console::confirm::Confirm;
 use crate::console::state::Request;
 use crate::console::table::Views;
+use crate::console::{Console, edit};
 use crate::view::{Page, Tone};
+
+const UNSAVED: &str = "A draft that is kept only in memory, such as a Secret's, will be lost.";
 
 impl Console {
     pub(super) fn switch_scope(&mut self, scope: Scope) {
@@ -35,22 +38,38 @@ impl Console {
         });
     }
 
+    /// Asks first if a draft would be lost. Asking to quit a second time is an answer.
+    pub(super) fn quit(&mut self) {
+        let quit = |console: &mut Self| console.request = Some(Request::Quit);
+        if !edit::has_unsaved(self) || self.top::<Confirm>().is_some() {
+            return quit(self);
+        }
+        let mut page = Page::titled("Quit?");
+        page.note(Tone::WARNING, UNSAVED);
+        self.confirm(Some(page), "quit", quit);
+    }
+
     /// Writers are pinned to their context, so they stop, and the operator is asked first.
     pub(super) fn switch_context(&mut self, name: String) {
         let writers = self.session.active_writers();
         if name == self.cluster().context() {
             return;
         }
-        if writers.is_empty() {
+        if writers.is_empty() && !edit::has_unsaved(self) {
             return self.connect(name);
         }
         let mut page = Page::titled(format_args!("Switch to {name}?"));
-        page.note(
-            Tone::Plain,
-            format_args!("These runnables write to {}, and will be stopped:", self.cluster().context()),
-        );
+        if edit::has_unsaved(self) {
+            page.note(Tone::WARNING, UNSAVED);
+        }
+        if !writers.is_empty() {
+            page.note(
+                Tone::Plain,
+                format_args!("These runnables write to {}, and will be stopped:", self.cluster().context()),
+            );
+        }
         writers.iter().for_each(|writer| page.note(Tone::Strong, format_args!("  {writer}")));
-        self.confirm(Some(page), "stop them and switch", |console| console.connect(name));
+        self.confirm(Some(page), "switch", |console| console.connect(name));
     }
 
     fn connect(&mut self, name: String) {

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::review::Stage;
 use crate::console::Keymap;
 use crate::findings::Health;
-use crate::manifest::{self, Change, Conflict, Diff, FieldPath, Side};
+use crate::manifest::{self, Conflict, Diff, FieldPath, Side};
 use crate::preflight::{Decision, Meanwhile, Outlook, Owner, Plan, Problem, Severity, Verdict};
 use crate::view::webhooks::write_chain;
 use crate::view::{Line, Page, Tone};
@@ -158,24 +158,7 @@ pub(super) fn diff(page: &mut Page, heading: &str, diff: &Diff) {
     if !diff.is_empty() {
         page.heading(heading);
     }
-    hunks(page, diff);
-}
-
-pub(super) fn hunks(page: &mut Page, diff: &Diff) {
-    for (index, hunk) in diff.iter().enumerate() {
-        if index > 0 || !hunk.within.is_empty() {
-            page.push(Line::new(Tone::Muted, format_args!("⋯ {}", hunk.within)));
-        }
-        for line in &hunk.lines {
-            let (sign, tone) = match line.change {
-                Change::Kept => ("  ", Tone::Plain),
-                Change::Removed => ("- ", Tone::Removed),
-                Change::Added => ("+ ", Tone::Added),
-            };
-            // The bar keeps the sign apart from the dash of a list item.
-            page.push(Line::new(tone, sign).and(Tone::Muted, "│ ").hanging().and(tone, &line.text));
-        }
-    }
+    page.diff(diff);
 }
 
 pub(super) fn problem(problem: &Problem) -> Line {

@@ -103,9 +103,6 @@ fn confirm_prune(console: &mut Console) {
 fn move_engine(console: &mut Console) {
     let Some((object, application)) = kurators(console) else { return };
     let Some(engine) = application.engine() else { return console.notify(Tone::WARNING, "no engine has taken it yet") };
-    let note = format!(
-        "From the {engine} engine to the {0} engine, which applications:{0} runs. What is deployed stays.",
-        engine.other()
-    );
+    let note = format!("From the {engine} engine to the {0} engine. What is deployed stays.", engine.other());
     ask(console, &object, "move", &[note], actions::move_to(&application, engine.other()));
 }

@@ -27,9 +27,11 @@ pub(super) struct Rhythm {
     pub retry: Option<Span>,
 }
 
+type Answer<T> = oneshot::Receiver<Result<T, Fault>>;
+
 /// A task that runs when its input changes or its time has come, never twice at once. Dropping it ends the task.
 pub(super) struct Job<T> {
-    running: Option<(AbortOnDropHandle<()>, oneshot::Receiver<Result<T, Fault>>)>,
+    running: Option<(AbortOnDropHandle<()>, Answer<T>)>,
     /// What it last started with.
     input: Option<String>,
     ended: Option<Instant>,

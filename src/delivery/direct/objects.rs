@@ -205,10 +205,9 @@ async fn apply_one(writer: &Writer, discovery: &Discovery, object: &Value, force
         }
         // Validation comes before "already exists". So that answer means that only the change is at fault.
         match writer.dry_run(&Write::create(resource, object.clone())).await {
-            Err(invalid) if invalid.code() == Some(422) && !invalid.to_string().contains("already allocated") => {
-                return Err(invalid);
+            Err(other) if !other.is_conflict() && !other.to_string().contains("already allocated") => {
+                return Err(other);
             }
-            Err(other) if other.status().is_none() => return Err(other),
             _ => {}
         }
         let key = Key::of(object);

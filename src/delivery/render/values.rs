@@ -77,7 +77,8 @@ fn scalar(text: &str) -> Value {
     if let Some(quoted) = between('"', '"').or(between('\'', '\'')) {
         return quoted.into();
     }
-    if let Some(list) = between('{', '}') {
+    // A list holds no list, so nothing recurses further.
+    if let Some(list) = between('{', '}').filter(|list| !list.contains('{')) {
         return list.split(',').map(scalar).collect();
     }
     match text.to_lowercase().as_str() {

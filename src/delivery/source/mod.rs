@@ -28,7 +28,7 @@ pub(super) struct Fetched {
 
 pub(super) enum Content {
     Files(Arc<Tree>),
-    Charts(Repository),
+    Charts(Box<Repository>),
 }
 
 /// The values of a Secret that a source refers to.

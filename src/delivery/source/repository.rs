@@ -33,8 +33,10 @@ pub(in crate::delivery) struct Repository {
     /// Nothing for a registry.
     index: Option<Index>,
     /// By name and range, the chart that was last downloaded and where from.
-    charts: Mutex<HashMap<(String, String), (String, Arc<Tree>)>>,
+    charts: Mutex<HashMap<(String, String), Chart>>,
 }
+
+type Chart = (String, Arc<Tree>);
 
 #[derive(Deserialize)]
 struct Index {
@@ -71,7 +73,7 @@ pub(super) async fn fetch(
     if let Some(index) = index {
         repository.index = Some(parse(index).await?);
     }
-    Ok(Some(Fetched { revision, content: Content::Charts(repository) }))
+    Ok(Some(Fetched { revision, content: Content::Charts(Box::new(repository)) }))
 }
 
 async fn parse(index: Vec<u8>) -> Result<Index, Fault> {

@@ -68,7 +68,8 @@ fn without_a_kubeconfig_the_sandbox_is_offered_and_shows_all_four_subjects() {
         terminal.send(key);
         terminal.wait_until(&format!("{title} has healthy and broken rows"), |screen| {
             screen.contains(&format!("╭ {title}"))
-                && ["│ ✓", "✗"].iter().all(|symbol| screen.replace('›', " ").contains(symbol))
+                && screen.contains('✗')
+                && (screen.contains('✓') || screen.contains(" pass "))
         });
     }
     terminal.send("q");

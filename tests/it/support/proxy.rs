@@ -33,7 +33,6 @@ struct State {
     cut: CancellationToken,
     silence: CancellationToken,
     open: usize,
-    accepted: usize,
 }
 
 impl Proxy {
@@ -92,11 +91,6 @@ impl Proxy {
     pub fn open_connections(&self) -> usize {
         self.state.lock().open
     }
-
-    /// How many connections have arrived, refused ones included.
-    pub fn accepted_connections(&self) -> usize {
-        self.state.lock().accepted
-    }
 }
 
 impl Drop for Proxy {
@@ -113,7 +107,6 @@ async fn accept(listener: std::net::TcpListener, upstream: SocketAddr, shared: A
     loop {
         let (client, _) = listener.accept().await?;
         let mut state = shared.lock();
-        state.accepted += 1;
         if !state.refusing {
             state.open += 1;
             let (cut, silence, shared) = (state.cut.clone(), state.silence.clone(), shared.clone());

@@ -23,13 +23,6 @@ pub mod keys {
     pub const ENTER: &str = "\r";
     /// Wait for its effect before sending more, or it reads as Alt with the next key.
     pub const ESC: &str = "\x1b";
-    pub const TAB: &str = "\t";
-    pub const BACKSPACE: &str = "\x7f";
-    pub const DELETE: &str = "\x1b[3~";
-    pub const UP: &str = "\x1b[A";
-    pub const DOWN: &str = "\x1b[B";
-    pub const RIGHT: &str = "\x1b[C";
-    pub const LEFT: &str = "\x1b[D";
     pub const HOME: &str = "\x1b[H";
     pub const END: &str = "\x1b[F";
 

@@ -82,7 +82,7 @@ pub(super) fn restore(object: &mut Value) {
     }
     let places = Vec::from_iter(kept.iter().map(|kept| place(kept, object)));
     for (Kept { key, value, .. }, place) in kept.into_iter().zip(places) {
-        let place = place.filter(|place| !place.starts_with("/metadata") && !(place.is_empty() && key == "metadata"));
+        let place = place.filter(|place| !(place.starts_with("/metadata") || place.is_empty() && key == "metadata"));
         if let Some(map) = place.and_then(|place| object.pointer_mut(&place)).and_then(Value::as_object_mut) {
             fill(map, key, value);
         }

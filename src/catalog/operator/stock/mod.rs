@@ -72,7 +72,8 @@ impl StockApp {
 
     /// It can do whatever the manifest declares.
     fn managed(&self, kind: &ManifestKind, version: &KindVersion) -> ManagedKind {
-        let capabilities: [(bool, fn(ManagedKind) -> ManagedKind); 3] = [
+        type Grant = fn(ManagedKind) -> ManagedKind;
+        let capabilities: [(bool, Grant); 3] = [
             (!version.validation.is_empty(), ManagedKind::validates),
             (!version.mutation.is_empty(), ManagedKind::mutates),
             (kind.conversion, ManagedKind::converts),
