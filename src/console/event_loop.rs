@@ -21,6 +21,7 @@ use crate::view::Tone;
 const FRAME: Duration = Duration::from_millis(40);
 /// How long keys wait for the row that they are meant for.
 const LONGEST_HOLD: Duration = Duration::from_secs(3);
+/// How many keys are read before a draw, and how many may wait for a row.
 const LONGEST_BURST: usize = 256;
 /// How long quitting waits for the answer to a write that is under way.
 const LAST_WRITES: Duration = Duration::from_secs(10);
@@ -115,7 +116,7 @@ async fn interact(
                 None => {}
             }
             if typed.front().is_some_and(|next| console.is_early(next)) {
-                if held.get_or_insert_with(Instant::now).elapsed() < LONGEST_HOLD {
+                if held.get_or_insert_with(Instant::now).elapsed() < LONGEST_HOLD && typed.len() < LONGEST_BURST {
                     break;
                 }
                 // What follows a key that is dropped would be misread, up to the next Esc or Ctrl-C.

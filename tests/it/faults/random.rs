@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde_json::{Value, json};
 
 use crate::cluster::rig::config_map;
-use crate::support::{Home, TestCluster, keys, until};
+use crate::support::{Home, TestCluster, keys};
 
 const KEYS: usize = 100_000;
 /// Every key but those that quit, suspend or hand the terminal to another program.
@@ -82,9 +82,9 @@ fn trample(read_only: bool, count: usize) {
         done.store(true, Ordering::Relaxed);
     });
     terminal.resize(120, 40);
-    until("it still answers", || {
-        terminal.send([&"\x1b\x1b".repeat(8), "6", keys::HOME].concat());
-        terminal.text().contains("╭ Runners")
+    terminal.wait_until("it still answers", |screen| {
+        terminal.send([&"\x1b\x1b".repeat(8), "6"].concat());
+        screen.contains("╭ Runners")
     });
     // One attempt that is no accident shows that the audit log would see a write.
     server.apply(&config_map("kube-public", "bait", "x").to_string());

@@ -58,7 +58,17 @@ pub struct Running(Child);
 
 impl Running {
     pub fn start(launch: &Launch) -> Self {
-        let child = launch.command().stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        let mut command = launch.command();
+        // A shell starts a background job with SIGINT ignored, and the program would inherit that from the tests.
+        let heed = || {
+            // SAFETY: the default action is no handler.
+            unsafe { nix::sys::signal::signal(Signal::SIGINT, nix::sys::signal::SigHandler::SigDfl) }
+                .map(drop)
+                .map_err(Into::into)
+        };
+        // SAFETY: `signal` is async-signal-safe.
+        unsafe { std::os::unix::process::CommandExt::pre_exec(&mut command, heed) };
+        let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
         Self(child.expect("the program starts"))
     }
 

@@ -23,7 +23,6 @@ pub mod keys {
     pub const ENTER: &str = "\r";
     /// Wait for its effect before sending more, or it reads as Alt with the next key.
     pub const ESC: &str = "\x1b";
-    pub const HOME: &str = "\x1b[H";
     pub const END: &str = "\x1b[F";
 
     pub fn ctrl(letter: char) -> String {
