@@ -8,9 +8,10 @@ use serde_json::{Value, json};
 use super::Labels;
 use crate::cluster::{Key, ResourceType, kinds};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 #[value(rename_all = "UPPER")]
 pub(crate) enum Operation {
+    #[default]
     Create,
     Update,
     Delete,
@@ -25,6 +26,10 @@ impl Operation {
             Self::Delete => "DELETE",
             Self::Connect => "CONNECT",
         }
+    }
+
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        clap::ValueEnum::from_str(text, false).ok()
     }
 
     /// The one operation by which a subresource reaches admission, unless it can only be read.

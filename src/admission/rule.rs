@@ -4,19 +4,30 @@ use std::fmt;
 
 use k8s_openapi::api::admissionregistration::v1::{NamedRuleWithOperations, RuleWithOperations};
 
-use super::Request;
 use super::request::GroupVersion;
+use super::{Operation, Request};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Rule {
-    operations: Vec<String>,
-    groups: Vec<String>,
-    versions: Vec<String>,
+    pub(crate) operations: Vec<String>,
+    pub(crate) groups: Vec<String>,
+    pub(crate) versions: Vec<String>,
     /// Each a plural, with or without `/subresource`.
-    resources: Vec<String>,
+    pub(crate) resources: Vec<String>,
     /// With none, any name will do.
-    names: Vec<String>,
-    namespaced: Option<bool>,
+    pub(crate) names: Vec<String>,
+    pub(crate) namespaced: Option<bool>,
+}
+
+/// What a rule asks about a request.
+pub(crate) struct Address<'a> {
+    pub(crate) group: &'a str,
+    pub(crate) version: &'a str,
+    pub(crate) plural: &'a str,
+    pub(crate) namespaced: bool,
+    pub(crate) subresource: &'a str,
+    pub(crate) operation: Operation,
+    pub(crate) name: &'a str,
 }
 
 /// Why a rule does not cover a request, from the farthest miss to the nearest.
@@ -53,19 +64,46 @@ impl Rule {
     /// Holds the rule against the request as if that were made in `at`.
     pub(super) fn miss(&self, request: &Request, at: &GroupVersion) -> Option<Miss> {
         let kind = request.resource.kind();
-        let mut parts = self.parts().filter(|(plural, _)| ["*", kind.plural()].contains(plural)).peekable();
-        if !listed(&self.groups, &at.group) || parts.peek().is_none() {
+        self.miss_of(&Address {
+            group: &at.group,
+            version: &at.version,
+            plural: kind.plural(),
+            namespaced: kind.is_namespaced(),
+            subresource: &request.subresource,
+            operation: request.operation,
+            name: request.key.name(),
+        })
+    }
+
+    pub(crate) fn covers(&self, address: &Address<'_>) -> bool {
+        self.miss_of(address).is_none()
+    }
+
+    /// Whether it covers any request at all for a resource or its subresources.
+    pub(crate) fn names_resource(&self, group: &str, version: &str, plural: &str) -> bool {
+        self.parts().any(|(named, _)| named == "*" || named == plural)
+            && listed(&self.groups, group)
+            && listed(&self.versions, version)
+    }
+
+    pub(crate) fn names_operation(&self, operation: Operation) -> bool {
+        listed(&self.operations, operation.as_str())
+    }
+
+    fn miss_of(&self, address: &Address<'_>) -> Option<Miss> {
+        let mut parts = self.parts().filter(|(plural, _)| ["*", address.plural].contains(plural)).peekable();
+        if !listed(&self.groups, address.group) || parts.peek().is_none() {
             Some(Miss::Resource)
-        } else if !parts.any(|(_, part)| part == "*" || part == request.subresource) {
+        } else if !parts.any(|(_, part)| part == "*" || part == address.subresource) {
             Some(Miss::Subresource)
-        } else if !listed(&self.operations, request.operation.as_str()) {
+        } else if !self.names_operation(address.operation) {
             Some(Miss::Operation)
-        } else if !listed(&self.versions, &at.version) {
+        } else if !listed(&self.versions, address.version) {
             Some(Miss::Version)
-        } else if self.namespaced.is_some_and(|namespaced| namespaced != kind.is_namespaced()) {
+        } else if self.namespaced.is_some_and(|namespaced| namespaced != address.namespaced) {
             Some(Miss::Scope)
         } else {
-            let named = self.names.is_empty() || self.names.iter().any(|name| name == request.key.name());
+            let named = self.names.is_empty() || self.names.iter().any(|name| name == address.name);
             (!named).then_some(Miss::Name)
         }
     }

@@ -7,6 +7,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::Requirement;
+
 /// The API server keeps this label on every Namespace.
 pub(super) const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 
@@ -37,14 +39,6 @@ impl Labels {
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Selector(Vec<Requirement>);
 
-#[derive(Debug, Clone)]
-pub(super) struct Requirement {
-    key: String,
-    /// With none, the label need only exist.
-    values: Vec<String>,
-    negated: bool,
-}
-
 /// How a selector fares, with the requirement that is to blame.
 pub(super) enum Selection<'a> {
     Selected,
@@ -56,14 +50,12 @@ impl Selector {
     pub(super) fn new(selector: Option<LabelSelector>) -> Result<Self, String> {
         let LabelSelector { match_labels, match_expressions } = selector.unwrap_or_default();
         let labels = match_labels.into_iter().flatten();
-        let labels = labels.map(|(key, value)| Ok(Requirement { key, values: vec![value], negated: false }));
+        let labels = labels.map(|(key, value)| Ok(Requirement::equals(key, value)));
         let expressions = match_expressions.into_iter().flatten().map(|expression| {
-            let (key, values) = (expression.key, expression.values.unwrap_or_default());
-            match (expression.operator.as_str(), values.is_empty()) {
-                ("In", false) | ("Exists", true) => Ok(Requirement { key, values, negated: false }),
-                ("NotIn", false) | ("DoesNotExist", true) => Ok(Requirement { key, values, negated: true }),
-                (operator, _) => Err(format!("the operator {operator:?} on {key} does not take {values:?}")),
-            }
+            let (key, operator, values) = (expression.key, expression.operator, expression.values.unwrap_or_default());
+            let read = Requirement::expression(&key, &operator, values.clone());
+            read.filter(|read| read.values.is_none() == values.is_empty())
+                .ok_or_else(|| format!("the operator {operator:?} on {key} does not take {values:?}"))
         });
         labels.chain(expressions).collect::<Result<_, _>>().map(Self)
     }
@@ -91,27 +83,13 @@ impl Selector {
 
 impl Requirement {
     fn is_met(&self, labels: &Labels) -> Option<bool> {
-        match labels.known.get(&self.key) {
-            Some(value) => Some((self.values.is_empty() || self.values.contains(value)) != self.negated),
-            None => labels.complete.then_some(self.negated),
-        }
+        let found = labels.known.get(&self.key);
+        (found.is_some() || labels.complete).then(|| self.holds(found.map(String::as_str)))
     }
 
     /// What these labels have in its place.
     pub(super) fn found_in(&self, labels: &Labels) -> String {
         labels.known.get(&self.key).map_or("no such label".into(), |value| format!("{}={value}", self.key))
-    }
-}
-
-/// As kubectl's `--selector` takes it.
-impl fmt::Display for Requirement {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (key, not) = (&self.key, if self.negated { "!" } else { "" });
-        match self.values.as_slice() {
-            [] => write!(f, "{not}{key}"),
-            [value] => write!(f, "{key}{not}={value}"),
-            values => write!(f, "{key} {} ({})", if self.negated { "notin" } else { "in" }, values.join(",")),
-        }
     }
 }
 

@@ -32,7 +32,9 @@ pub(crate) use compiled::{Policy, PolicyId, Role};
 pub(crate) use lookup::{Collection, Lookup, LookupError, Resource};
 pub(crate) use malformed::Malformed;
 pub(crate) use outcome::{Action, Explanation, Outcome, RuleResult, Verdict};
-pub(crate) use request::{Labels, Operation, Request, UserInfo};
+pub(crate) use request::{Labels, Request, UserInfo};
+
+pub(crate) use crate::admission::Operation;
 pub(crate) use review::{Effect, Finding, Options, Phase, mutated};
 pub(crate) use set::PolicySet;
 pub(crate) use supplied::{Supplied, Variables};

@@ -2,16 +2,7 @@
 
 use std::fmt;
 
-const NANO: i128 = 1_000_000_000;
-const DECIMAL: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
-const BINARY: [&str; 7] = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Notation {
-    Decimal,
-    Binary,
-    Exponent,
-}
+use crate::cel::go::quantity::{BINARY, DECIMAL, NANO, Notation, Written};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Quantity {
@@ -25,31 +16,8 @@ pub(crate) struct Quantity {
 impl Quantity {
     /// `None` for other text, and for amounts beyond 10^29.
     pub(crate) fn parse(text: &str) -> Option<Self> {
-        let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
-        let end = unsigned.bytes().position(|byte| !byte.is_ascii_digit() && byte != b'.').unwrap_or(unsigned.len());
-        let (digits, suffix) = unsigned.split_at(end);
-        let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
-        if whole.len() + fraction.len() == 0 || fraction.contains('.') {
-            return None;
-        }
-        let (notation, tens, twos) = if let Some(step) = DECIMAL.iter().position(|known| *known == suffix) {
-            (Notation::Decimal, step as i32 * 3 - 9, 0)
-        } else if let Some(step) = BINARY.iter().position(|known| *known == suffix) {
-            (Notation::Binary, 0, step * 10)
-        } else {
-            (Notation::Exponent, i32::from(suffix.strip_prefix(['e', 'E'])?.parse::<i16>().ok()?), 0)
-        };
-        let mut digits = whole.bytes().chain(fraction.bytes());
-        let mantissa = digits.try_fold(0i128, |sum, digit| sum.checked_mul(10)?.checked_add((digit - b'0').into()))?;
-        let mantissa = mantissa.checked_mul(1 << twos)?;
-        let places = i32::try_from(fraction.len()).ok()? - tens;
-        let size = match u32::try_from(9 - places) {
-            Ok(shift) => mantissa.checked_mul(10i128.checked_pow(shift)?)?,
-            Err(_) => 10u128
-                .checked_pow((places - 9).unsigned_abs())
-                .map_or(mantissa.signum(), |unit| mantissa.unsigned_abs().div_ceil(unit) as i128),
-        };
-        Some(Self { nanos: if text.starts_with('-') { -size } else { size }, places: places.min(9), notation })
+        let Written { nanos, places, notation, has_digits } = Written::parse(text)?;
+        (has_digits && nanos.abs() < i128::MAX).then_some(Self { nanos, places: places.clamp(-1000, 9), notation })
     }
 
     pub(crate) fn as_f64(self) -> f64 {

@@ -4,34 +4,9 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::{Lookup, Resource};
+use super::{Lookup, Operation, Resource};
 
 pub(crate) type Labels = BTreeMap<String, String>;
-
-/// An admission operation. A background scan is a `Create`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Operation {
-    #[default]
-    Create,
-    Update,
-    Delete,
-    Connect,
-}
-
-impl Operation {
-    pub(crate) fn as_str(self) -> &'static str {
-        match self {
-            Self::Create => "CREATE",
-            Self::Update => "UPDATE",
-            Self::Delete => "DELETE",
-            Self::Connect => "CONNECT",
-        }
-    }
-
-    pub(crate) fn parse(text: &str) -> Option<Self> {
-        [Self::Create, Self::Update, Self::Delete, Self::Connect].into_iter().find(|known| known.as_str() == text)
-    }
-}
 
 /// Who makes a request.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -1,6 +1,7 @@
 //! The notations of Go's standard library that show through in Kubernetes.
 
 mod duration;
+pub(crate) mod quantity;
 mod random;
 mod regex;
 

@@ -2,9 +2,8 @@
 
 use std::cmp::Ordering;
 
+use crate::cel::go::quantity::{NANO, Notation, Written};
 use crate::cel::{Error, Function, Opaque, Result, Value};
-
-const NANO: i128 = 1_000_000_000;
 
 pub(super) const FUNCTIONS: &[Function] = &[
     Function::global("isQuantity", 1..=1, |it| Ok(Quantity::parse(it[0].as_str()?).is_some().into())),
@@ -42,31 +41,9 @@ struct Quantity {
 
 impl Quantity {
     fn parse(text: &str) -> Option<Self> {
-        let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
-        let number = unsigned.find(|character: char| !character.is_ascii_digit() && character != '.');
-        let (number, suffix) = unsigned.split_at(number.unwrap_or(unsigned.len()));
-        let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
-        let binary = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"].iter().zip(1..).find(|(known, _)| **known == suffix);
-        let decimal =
-            ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"].iter().zip(-3..).find(|(known, _)| **known == suffix);
-        let (factor, exponent): (i128, i32) = match (binary, decimal) {
-            _ if text.is_empty() => return None,
-            (Some((_, power)), _) => (1024_i128.pow(power), 0),
-            (_, Some((_, power))) => (1, 3 * power),
-            _ => (1, suffix.strip_prefix(['e', 'E'])?.parse().ok()?),
-        };
-        let digits = format!("0{whole}{fraction}").parse::<i128>().ok()?.checked_mul(factor)?;
-        let scale = exponent.checked_sub(i32::try_from(fraction.len()).ok()?)?;
-        let shift = scale.saturating_add(9);
-        let mut nanos = match 10_i128.checked_pow(shift.unsigned_abs()) {
-            power if shift >= 0 => digits.saturating_mul(power.unwrap_or(i128::MAX)),
-            Some(power) => digits / power + (digits % power).signum(),
-            None => digits.signum(),
-        };
-        if binary.is_some() {
-            nanos = nanos.min(i128::from(i64::MAX) * NANO);
-        }
-        Some(Self { nanos: if text.starts_with('-') { -nanos } else { nanos }, written_whole: scale >= 0 })
+        let Written { nanos, places, notation, .. } = Written::parse(text)?;
+        let most = if notation == Notation::Binary { i128::from(i64::MAX) * NANO } else { i128::MAX };
+        Some(Self { nanos: nanos.clamp(-most, most), written_whole: places <= 0 })
     }
 
     fn integer(self) -> Option<i64> {

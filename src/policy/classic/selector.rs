@@ -2,20 +2,13 @@
 
 use serde_json::Value;
 
+use crate::admission::Requirement;
 use crate::policy::{Labels, Malformed, field::Field, wildcard};
 
 #[derive(Debug, Default)]
 pub(super) struct Selector {
     labels: Labels,
     expressions: Vec<Requirement>,
-}
-
-#[derive(Debug)]
-struct Requirement {
-    key: String,
-    /// `None` asks only whether the label is there.
-    values: Option<Vec<String>>,
-    negated: bool,
 }
 
 /// The labels or annotations of an object, as pairs.
@@ -36,14 +29,8 @@ impl Selector {
         let field = field.map()?;
         let expressions = field.at("matchExpressions").each(|expression| {
             let (operator, values) = (expression.at("operator"), expression.at("values").texts()?);
-            let (values, negated) = match operator.text()? {
-                "In" => (Some(values), false),
-                "NotIn" => (Some(values), true),
-                "Exists" => (None, false),
-                "DoesNotExist" => (None, true),
-                _ => return Err(operator.fault("expected In, NotIn, Exists or DoesNotExist")),
-            };
-            Ok(Requirement { key: expression.at("key").required()?.to_owned(), values, negated })
+            Requirement::expression(expression.at("key").required()?, operator.text()?, values)
+                .ok_or_else(|| operator.fault("expected In, NotIn, Exists or DoesNotExist"))
         })?;
         Ok(Self { labels: field.at("matchLabels").labels()?, expressions })
     }
@@ -78,8 +65,6 @@ impl Selector {
 
     /// Whether the expressions hold for the values that `find` gives their keys.
     pub(super) fn holds(&self, find: impl Fn(&str) -> Option<String>) -> bool {
-        self.expressions.iter().all(|Requirement { key, values, negated }| {
-            find(key).is_some_and(|value| values.as_ref().is_none_or(|values| values.contains(&value))) != *negated
-        })
+        self.expressions.iter().all(|requirement| requirement.holds(find(&requirement.key).as_deref()))
     }
 }

@@ -6,26 +6,16 @@ use super::{
     Selector, Session,
     field::{self, Field, Grade},
 };
-use crate::policy::{LookupError, Malformed, Operation, Request, Resource};
+use crate::admission::{Address, Rule};
+use crate::policy::{LookupError, Malformed, Operation, Resource};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Constraints {
     /// No rules at all cover every resource, as in a binding.
-    rules: Vec<ResourceRule>,
-    excluded: Vec<ResourceRule>,
+    rules: Vec<Rule>,
+    excluded: Vec<Rule>,
     namespaces: Selector,
     objects: Selector,
-}
-
-#[derive(Clone, Debug)]
-struct ResourceRule {
-    groups: Vec<String>,
-    versions: Vec<String>,
-    /// Each a plural, with or without `/subresource`.
-    resources: Vec<String>,
-    operations: Vec<String>,
-    names: Vec<String>,
-    namespaced: Option<bool>,
 }
 
 impl Constraints {
@@ -34,7 +24,7 @@ impl Constraints {
     }
 
     pub(in crate::policy) fn read(constraints: &Field<'_>) -> Self {
-        let rules = |key| constraints.get(key).items().iter().map(ResourceRule::read).collect();
+        let rules = |key| constraints.get(key).items().iter().map(read_rule).collect();
         constraints.get("matchPolicy").choice(Grade::Doubtful, &["Exact", "Equivalent"]);
         Self {
             rules: rules("resourceRules"),
@@ -70,13 +60,23 @@ impl Constraints {
 
     /// Judges by group, version and plural alone.
     pub(crate) fn may_match(&self, resource: &Resource) -> bool {
-        self.rules.is_empty() || self.rules.iter().any(|rule| rule.covers(resource, None))
+        self.rules.is_empty()
+            || self.rules.iter().any(|rule| rule.names_resource(&resource.group, &resource.version, &resource.plural))
     }
 
     pub(super) fn matches(&self, session: &Session<'_>) -> Result<bool, LookupError> {
         let request = &session.request;
-        let covered = (self.rules.is_empty() || self.rules.iter().any(|rule| rule.matches(request)))
-            && !self.excluded.iter().any(|rule| rule.matches(request))
+        let address = Address {
+            group: &request.resource.group,
+            version: &request.resource.version,
+            plural: &request.resource.plural,
+            namespaced: request.resource.namespaced,
+            subresource: request.subresource,
+            operation: request.operation,
+            name: request.name(),
+        };
+        let covered = (self.rules.is_empty() || self.rules.iter().any(|rule| rule.covers(&address)))
+            && !self.excluded.iter().any(|rule| rule.covers(&address))
             && [request.object].into_iter().chain(request.old_object).any(|object| self.objects.selects(object));
         Ok(covered && (self.namespaces.is_empty() || session.namespace_matches(&self.namespaces)?))
     }
@@ -93,61 +93,36 @@ impl Constraints {
     }
 
     pub(super) fn covers_operation(&self, operation: Operation) -> bool {
-        self.rules.iter().any(|rule| listed(&rule.operations, operation.as_str()))
+        self.rules.iter().any(|rule| rule.names_operation(operation))
     }
 }
 
-impl ResourceRule {
-    fn read(rule: &Field<'_>) -> Self {
-        let required = |key| {
-            let list = rule.get(key);
-            if list.items().is_empty() {
-                list.warn("is empty, so the rule matches nothing");
-            }
-            list.texts()
-        };
-        for operation in rule.get("operations").items() {
-            operation.choice(Grade::Doubtful, &["CREATE", "UPDATE", "DELETE", "CONNECT", "*"]);
+fn read_rule(rule: &Field<'_>) -> Rule {
+    let required = |key| {
+        let list = rule.get(key);
+        if list.items().is_empty() {
+            list.warn("is empty, so the rule matches nothing");
         }
-        for resource in rule.get("resources").items() {
-            if resource.text().starts_with(char::is_uppercase) {
-                resource.warn("looks like a kind; a resource is a lowercase plural, such as pods");
-            }
-        }
-        Self {
-            groups: required("apiGroups"),
-            versions: required("apiVersions"),
-            resources: required("resources"),
-            operations: rule.get("operations").texts(),
-            names: rule.get("resourceNames").texts(),
-            namespaced: match rule.get("scope").choice(Grade::Doubtful, &["Cluster", "Namespaced", "*"]) {
-                "Cluster" => Some(false),
-                "Namespaced" => Some(true),
-                _ => None,
-            },
+        list.texts()
+    };
+    for operation in rule.get("operations").items() {
+        operation.choice(Grade::Doubtful, &["CREATE", "UPDATE", "DELETE", "CONNECT", "*"]);
+    }
+    for resource in rule.get("resources").items() {
+        if resource.text().starts_with(char::is_uppercase) {
+            resource.warn("looks like a kind; a resource is a lowercase plural, such as pods");
         }
     }
-
-    /// With `None`, any subresource will do.
-    fn covers(&self, resource: &Resource, subresource: Option<&str>) -> bool {
-        let names_it = |entry: &String| {
-            let (plural, part) = entry.split_once('/').unwrap_or((entry, ""));
-            (plural == "*" || plural == resource.plural)
-                && (part == "*" || subresource.is_none_or(|asked| asked == part))
-        };
-        self.resources.iter().any(names_it)
-            && listed(&self.groups, &resource.group)
-            && listed(&self.versions, &resource.version)
+    Rule {
+        groups: required("apiGroups"),
+        versions: required("apiVersions"),
+        resources: required("resources"),
+        operations: rule.get("operations").texts(),
+        names: rule.get("resourceNames").texts(),
+        namespaced: match rule.get("scope").choice(Grade::Doubtful, &["Cluster", "Namespaced", "*"]) {
+            "Cluster" => Some(false),
+            "Namespaced" => Some(true),
+            _ => None,
+        },
     }
-
-    fn matches(&self, request: &Request<'_>) -> bool {
-        self.covers(request.resource, Some(request.subresource))
-            && listed(&self.operations, request.operation.as_str())
-            && self.namespaced.is_none_or(|namespaced| namespaced == request.resource.namespaced)
-            && (self.names.is_empty() || self.names.iter().any(|name| name == request.name()))
-    }
-}
-
-fn listed(list: &[String], wanted: &str) -> bool {
-    list.iter().any(|entry| entry == "*" || entry == wanted)
 }

@@ -3,27 +3,17 @@
 use serde_json::Value;
 
 use super::field::Field;
+use crate::admission::Requirement;
 
 /// Selects everything when it is empty.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Selector(Vec<Requirement>);
 
-#[derive(Clone, Debug)]
-struct Requirement {
-    key: String,
-    /// `None` asks only that the label exists.
-    values: Option<Vec<String>>,
-    negated: bool,
-}
-
 impl Selector {
     pub(super) fn read(selector: &Field<'_>) -> Self {
-        let labels = selector.get("matchLabels").entries().into_iter().map(|(key, value)| Requirement {
-            key: key.to_owned(),
-            values: Some(vec![value.text().to_owned()]),
-            negated: false,
-        });
-        Self(labels.chain(selector.get("matchExpressions").items().iter().map(Requirement::read)).collect())
+        let labels = selector.get("matchLabels").entries().into_iter();
+        let labels = labels.map(|(key, value)| Requirement::equals(key, value.text()));
+        Self(labels.chain(selector.get("matchExpressions").items().iter().filter_map(expression)).collect())
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -35,28 +25,18 @@ impl Selector {
     }
 
     pub(super) fn matches<'l>(&self, label: impl Fn(&str) -> Option<&'l str>) -> bool {
-        self.0.iter().all(|Requirement { key, values, negated }| {
-            let wanted = |found: &str| values.as_ref().is_none_or(|values| values.iter().any(|value| value == found));
-            label(key).is_some_and(wanted) != *negated
-        })
+        self.0.iter().all(|requirement| requirement.holds(label(&requirement.key)))
     }
 }
 
-impl Requirement {
-    fn read(expression: &Field<'_>) -> Self {
-        let (operator, values) = (expression.get("operator"), expression.get("values"));
-        operator.required_text();
-        let operator = operator.one_of(&["In", "NotIn", "Exists", "DoesNotExist"]);
-        let (compares, listed) = (matches!(operator, "In" | "NotIn"), values.texts());
-        match (operator, listed.is_empty()) {
-            ("In" | "NotIn", true) => values.refuse(format!("is required with {operator}")),
-            ("Exists" | "DoesNotExist", false) => values.refuse(format!("must be empty with {operator}")),
-            _ => {}
-        }
-        Self {
-            key: expression.get("key").required_text().to_owned(),
-            values: compares.then_some(listed),
-            negated: matches!(operator, "NotIn" | "DoesNotExist"),
-        }
+fn expression(expression: &Field<'_>) -> Option<Requirement> {
+    let (operator, values) = (expression.get("operator"), expression.get("values"));
+    operator.required_text();
+    let (operator, listed) = (operator.one_of(&Requirement::OPERATORS), values.texts());
+    match (operator, listed.is_empty()) {
+        ("In" | "NotIn", true) => values.refuse(format!("is required with {operator}")),
+        ("Exists" | "DoesNotExist", false) => values.refuse(format!("must be empty with {operator}")),
+        _ => {}
     }
+    Requirement::expression(expression.get("key").required_text(), operator, listed)
 }
