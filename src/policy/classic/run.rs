@@ -144,7 +144,7 @@ impl<'p> Run<'_, 'p, '_> {
         let (outcome, effect) = match &rule.work {
             _ if !exceptions.iter().all(partial) => (Some(excepted(&exceptions)), Effect::None),
             Work::Validate(validation) => (validation.evaluate(scope)?, Effect::None),
-            Work::Cel(cel) => (Some(cel.evaluate(self.session)), Effect::None),
+            Work::Cel(cel) => (Some(cel.evaluate(self.session, home)), Effect::None),
             Work::PodSecurity(standard) => {
                 let lifted: Vec<_> =
                     exceptions.iter().filter_map(|exception| exception.pod_security.as_ref()).collect();

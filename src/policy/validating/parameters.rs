@@ -58,6 +58,12 @@ impl ParameterRef {
         })
     }
 
+    /// Whether it names another namespace, or a kind that has none.
+    pub(super) fn leaves(&self, home: &str, kind: &ParameterKind, session: &Session<'_>) -> bool {
+        let resource = session.request.lookup.resource(&kind.api_version, &kind.kind);
+        ![home, ""].contains(&self.namespace.as_str()) || resource.is_some_and(|resource| !resource.namespaced)
+    }
+
     fn selects(&self, object: &Value) -> bool {
         self.selector.as_ref().map_or(object["metadata"]["name"] == self.name, |selector| selector.selects(object))
     }

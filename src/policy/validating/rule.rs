@@ -46,8 +46,16 @@ impl Rule {
     }
 
     /// An expression that fails is a failure of the object, as under `failurePolicy: Fail`.
-    pub(crate) fn evaluate<'p>(&'p self, session: &Session<'_>) -> Outcome<'p> {
+    ///
+    /// A namespaced policy, whose namespace is `home`, takes its parameters from nowhere else.
+    pub(crate) fn evaluate<'p>(&'p self, session: &Session<'_>, home: &str) -> Outcome<'p> {
         let parameters = self.parameters.as_ref().map(|(kind, reference)| (kind, reference));
+        if !home.is_empty() && parameters.is_some_and(|(kind, reference)| reference.leaves(home, kind, session)) {
+            return Outcome::new(
+                Verdict::NotEvaluated,
+                format!("paramRef reads outside its Policy's namespace {home}"),
+            );
+        }
         match judge_with_parameters(&self.checks, parameters, session) {
             Ok(Judgement::Passed) => Outcome::new(Verdict::Pass, &self.passed),
             Ok(Judgement::Unmatched) => Outcome::new(Verdict::Skip, "cel preconditions not met"),

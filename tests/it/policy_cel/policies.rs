@@ -226,6 +226,34 @@ fn a_namespaced_policy_stays_in_its_namespace() {
 }
 
 #[test]
+fn a_namespaced_policy_takes_no_parameters_from_outside_its_namespace() {
+    let reading = |name: &str, kind: &str, reference: Value| {
+        let cel = json!({
+            "paramKind": {"apiVersion": "v1", "kind": kind}, "paramRef": reference,
+            "expressions": [{"expression": "params.data.image == 'app:1'"}],
+        });
+        let rule = json!({"name": "r", "match": {"resources": {"kinds": ["Pod"]}}, "validate": {"cel": cel}});
+        let metadata = json!({"name": name, "namespace": "shop"});
+        json!({"apiVersion": "kyverno.io/v1", "kind": "Policy", "metadata": metadata, "spec": {"rules": [rule]}})
+    };
+    let policies = stream([
+        reading("home", "ConfigMap", json!({"name": "first", "namespace": "shop"})),
+        reading("abroad", "ConfigMap", json!({"name": "first", "namespace": "lab"})),
+        reading("cluster-wide", "Node", json!({"name": "first"})),
+    ]);
+    let parameters = stream([config_map("first", "app:1")]);
+    let flags = [("--parameter-resource", parameters.as_str())];
+    let results = Case { policies: &policies, objects: &two_pods(), flags: &flags }.results();
+    assert_eq!(results.len(), 3);
+    for result in results {
+        match result["policy"].as_str().unwrap() {
+            "shop/home" => assert_eq!(result["result"], "pass"),
+            _ => assert!(result["message"].as_str().unwrap().contains("outside its Policy's namespace"), "{result}"),
+        }
+    }
+}
+
+#[test]
 fn what_cannot_be_known_never_passes_and_does_not_hide_a_failure() {
     let asks = "authorizer.group('').resource('pods').check('get').allowed()";
     let policies = stream([
