@@ -1,15 +1,17 @@
 //! The `ingress-gateway` runnable.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use k8s_openapi::api::networking::v1 as networking;
 use k8s_openapi::api::rbac::v1::PolicyRule;
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::listeners::Gateway;
 use super::translate::Translator;
-use super::{GATEWAY, GROUP, HTTP_ROUTE, Migration, absence, target};
+use super::{GATEWAY, GROUP, HTTP_ROUTE, Migration, absence, is_guarded, target};
 use crate::admission::backend::SERVICE;
 use crate::cluster::{Cluster, Key, ResourceType, Scope, Watch, Writer};
 use crate::controller::{Call, Client, Controller, EventType, Generator};
@@ -47,6 +49,8 @@ pub(super) struct Inputs {
     pub(super) peers: Peers,
     pub(super) services: Watch,
     pub(super) gateways: Watch,
+    /// The Ingresses that had an access control when last seen.
+    guards: Mutex<HashMap<Key, Ingress>>,
 }
 
 impl Inputs {
@@ -56,7 +60,18 @@ impl Inputs {
             peers: Peers::open(cluster, scope),
             services: cluster.watch(&SERVICE, scope),
             gateways: cluster.watch(&GATEWAY, &Scope::namespace(key.namespace())),
+            guards: Mutex::default(),
         }
+    }
+
+    /// Those that a change of this Ingress concerns, which includes any that its former protection blocked.
+    fn neighbours(&self, key: &Key) -> Vec<Key> {
+        let now = self.peers.get(key);
+        let before = match now.as_ref().filter(|one| is_guarded(one)) {
+            Some(guard) => self.guards.lock().insert(key.clone(), guard.clone()),
+            None => self.guards.lock().remove(key),
+        };
+        now.iter().chain(&before).flat_map(|state| self.peers.neighbours(state)).collect()
     }
 
     /// Nothing for an Ingress that has not opted in to this Gateway. An error if its routes would rest on a guess.
@@ -114,9 +129,7 @@ pub(crate) fn controller(writer: &Writer, scope: &Scope, gateway: &Key) -> Contr
     follow(&inputs.gateways, |it, key| if *key == it.key { it.peers.keys(Term::OptedIn) } else { Vec::new() });
     follow(&inputs.peers.classes, |it, _| it.peers.keys(Term::OptedIn));
     follow(&inputs.services, |it, key| it.peers.users_of_service(key));
-    follow(&inputs.peers.ingresses, |it, key| {
-        it.peers.get(key).map(|one| it.peers.neighbours(&one)).unwrap_or_default()
-    });
+    follow(&inputs.peers.ingresses, Inputs::neighbours);
 
     let generator = Generator::new(format!("{NAME}:{gateway}")).kind(&HTTP_ROUTE);
     controller.on_generate(generator, move |call, object: Value, status: Status| {

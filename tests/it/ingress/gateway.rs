@@ -204,6 +204,19 @@ fn protection_of_a_whole_host_or_under_a_wildcard_blocks_too() {
 }
 
 #[test]
+fn an_ingress_gets_its_routes_when_the_protection_that_blocked_it_goes() {
+    let site = site();
+    let guard = ingress("certificates", &["a.test/a Prefix other:80"]).nginx("auth-tls-secret", "ca");
+    site.apply(&[guard, opted("apart", &["c.test/"])]);
+    let _running = start(&site);
+    wait_for_routes(&site, 1);
+    site.apply(&[opted("beside", &["a.test/b"])]);
+    until("an Event says that it is blocked", || get(&site, "events").to_string().contains("MigrationBlocked"));
+    site.kubectl(&["delete", "ingress", "certificates"]);
+    wait_for_routes(&site, 2);
+}
+
+#[test]
 fn a_path_that_is_left_out_blocks_if_another_rule_would_get_its_requests() {
     let site = site();
     let denied = "a.test/admin* ImplementationSpecific deny:use-annotation";
