@@ -12,12 +12,13 @@ use http_body_util::Full;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
+use prometheus_client::metrics::gauge::ConstGauge;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 
 use crate::catalog::Order;
 use crate::cluster::Cluster;
-use crate::metrics;
+use crate::metrics::{self, Collector};
 use crate::runner::{BoxError, BoxFuture, Context, Runnable, State};
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
@@ -79,7 +80,7 @@ fn answer(method: &Method, path: &str, cluster: &Cluster) -> Response<Full<Bytes
     const TEXT: &str = "text/plain; charset=utf-8";
     let (status, media_type, body) = match path {
         _ if !matches!(*method, Method::GET | Method::HEAD) => (StatusCode::METHOD_NOT_ALLOWED, TEXT, String::new()),
-        "/metrics" => (StatusCode::OK, OPEN_METRICS, metrics::encode(&cluster.runner().collectors())),
+        "/metrics" => (StatusCode::OK, OPEN_METRICS, exposition(cluster)),
         "/healthz" => (StatusCode::OK, TEXT, "ok\n".into()),
         "/readyz" => match obstacles(cluster) {
             none if none.is_empty() => (StatusCode::OK, TEXT, "ok\n".into()),
@@ -92,6 +93,13 @@ fn answer(method: &Method, path: &str, cluster: &Cluster) -> Response<Full<Bytes
     let headers = [(CONTENT_TYPE, media_type), (ALLOW, "GET, HEAD")];
     response.headers_mut().extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
     response
+}
+
+fn exposition(cluster: &Cluster) -> String {
+    let tasks = ConstGauge::new(tokio::runtime::Handle::current().metrics().num_alive_tasks() as i64);
+    let mut collectors = cluster.runner().collectors();
+    collectors.push(Collector::new("kubeapps_process_tasks", "Asynchronous tasks that are alive.", tasks));
+    metrics::encode(&collectors)
 }
 
 /// A line for each reason not to be ready. A replica that waits for a Lease is ready, or no rollout could finish.
