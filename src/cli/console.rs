@@ -86,14 +86,15 @@ pub(super) fn run(mut args: Args, connection: &Connection) -> Result<ExitCode> {
         let cluster = connection.connect(&contexts, &settings, &folders).await?;
         let usual = if surroundings.sandbox { Scope::All } else { Scope::namespace(cluster.default_namespace()) };
         let flags = Arc::new(args.flags);
-        let mut session =
-            Session::start(cluster, connection.scope().unwrap_or(usual), Arc::clone(&flags), surroundings);
-        session.add_defaults()?;
+        let head_start = cluster.head_start();
+        let scope = connection.scope().unwrap_or(usual);
+        let session = Session::start(cluster.clone(), scope, Arc::clone(&flags), surroundings);
         let setup = Setup { contexts, options: connection.options(&folders), settings, folders, flags, theme, keymap };
         let numbered = args.view.as_deref().and_then(|name| ViewId::find(name, None));
         let kind = args.view.filter(|_| numbered.is_none());
         let mut console = Console::new(setup, session, numbered.unwrap_or(ViewId::Overview));
-        console.begin_with(kind, args.runnables);
+        drop(head_start);
+        console.begin_with(kind, args.runnables)?;
         if !warnings.is_empty() {
             console.notify(Tone::WARNING, warnings.join("; "));
         }

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::discoverer::Discoverer;
 use super::files::{Files, Follower};
+use super::head_start::Choosing;
 use super::journal::Journal;
 use super::kind::with_query;
 use super::list::ListMeta;
@@ -82,6 +83,11 @@ impl Cluster {
             true => Ok(cluster),
             false => Err(Error::Kubeconfig("this runner already serves a cluster; give each its own".into())),
         }
+    }
+
+    /// The watches that are opened while the result lives get their first rows before anything else is read.
+    pub(crate) fn head_start(&self) -> Choosing<'_> {
+        self.0.transport.head_start.begin()
     }
 
     /// Returns false if the runner has it already.
@@ -190,7 +196,7 @@ impl Cluster {
         let preferred = self.0.discoverer.known().and_then(|known| Some(known.resolve(&kind)?.resource().clone()));
         kind.version = asked.filter(|asked| match &preferred {
             Some(preferred) => asked != preferred.version(),
-            None => !(kind.is_built_in() && asked == "v1" && kind.group() != "autoscaling"),
+            None => kind.usual_version() != Some(asked),
         });
         let scope = if kind.is_namespaced() { scope.clone() } else { Scope::All };
         self.0.watches.share(Target { kind, scope, fields: fields.to_owned(), labels: labels.to_owned() })

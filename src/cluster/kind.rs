@@ -70,6 +70,11 @@ impl Kind {
         ];
         !self.group.contains('.') || GROUPS.contains(&self.group())
     }
+
+    /// The version that nearly every cluster prefers, where that is known without asking.
+    pub(super) fn usual_version(&self) -> Option<&'static str> {
+        (self.is_built_in() && self.group != "autoscaling").then_some("v1")
+    }
 }
 
 /// The name that kubectl takes: `ingresses`, `applications.apps.kurator.dev` or `widgets.v2.example.com`.

@@ -33,6 +33,7 @@ mod feed;
 mod fence;
 pub(crate) mod files;
 mod handle;
+mod head_start;
 mod index;
 pub(crate) mod journal;
 mod key;

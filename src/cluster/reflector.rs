@@ -25,7 +25,7 @@ use crate::runner::{BoxError, Context, Runnable};
 
 const JSON: &str = "application/json";
 /// A small first page puts rows on the screen; large later ones save round trips.
-const PAGE_SIZES: (&str, &str) = ("250", "5000");
+const PAGE_SIZES: (&str, &str) = ("100", "5000");
 const WATCH_SECONDS: &str = "20";
 const WATCH_SILENCE: Duration = Duration::from_secs(25);
 /// For kinds that can be listed but not watched.
@@ -36,6 +36,8 @@ pub(super) struct Reflector {
     pub(super) discoverer: Arc<Discoverer>,
     pub(super) target: Target,
     pub(super) store: Store,
+    /// Whether it has the [head start](super::head_start).
+    pub(super) leads: bool,
 }
 
 impl Runnable for Reflector {
@@ -84,16 +86,21 @@ struct Event<'a> {
 
 impl Lane<'_> {
     async fn run(self) {
-        let Reflector { discoverer, store, .. } = self.reflector;
+        let Reflector { transport, discoverer, store, leads, .. } = self.reflector;
         store.set_freshness(self.namespace, Freshness::Loading);
-        if let Some(files) = self.reflector.transport.files() {
+        if let Some(files) = transport.files() {
+            transport.head_start.end();
             return super::files::mirror(files, &self.reflector.target, self.namespace, store, self.context).await;
+        }
+        if !leads {
+            transport.head_start.over().await;
         }
         let (mut discovery, mut served, mut failures) = (discoverer.subscribe(), None, 0);
         loop {
             discovery.mark_unchanged();
             let began = Instant::now();
             let Err(error) = self.attempt(&mut served).await;
+            transport.head_start.end();
             failures = if began.elapsed() > WATCH_SILENCE { 0 } else { failures + 1 };
             let backoff = Duration::from_millis(fastrand::u64(200..300) << failures.min(6));
             let pause = match error {
@@ -125,6 +132,12 @@ impl Lane<'_> {
     /// announces its CRDs late, and readers would take the emptied store for deletions.
     async fn attempt(&self, last_served: &mut Option<Served>) -> Result<Infallible, Error> {
         let Reflector { discoverer, target, .. } = self.reflector;
+        if let Some(presumed) = self.presumed() {
+            let Err(error) = self.mirror(&presumed, true).await;
+            if !error.is_not_found() {
+                return Err(error);
+            }
+        }
         let discovery = discoverer.current().await?;
         let Some(served) = discovery.resolve(&target.kind).cloned().or(last_served.take()) else {
             let group = target.kind.group();
@@ -133,7 +146,8 @@ impl Lane<'_> {
                 false => Error::NotServed(target.kind.to_string()),
             });
         };
-        let Err(error) = self.mirror(last_served.insert(served)).await;
+        let watchable = served.supports("watch");
+        let Err(error) = self.mirror(last_served.insert(served).resource(), watchable).await;
         if error.is_not_found() && discoverer.refresh().await?.resolve(&target.kind).is_none() {
             *last_served = None;
             return Err(Error::NotServed(target.kind.to_string()));
@@ -141,12 +155,20 @@ impl Lane<'_> {
         Err(error)
     }
 
-    async fn mirror(&self, served: &Served) -> Result<Infallible, Error> {
-        let resource = Arc::new(served.resource().clone());
+    /// A leader does not wait for discovery to tell it what nearly every cluster would.
+    fn presumed(&self) -> Option<ResourceType> {
+        let Reflector { discoverer, target: Target { kind, .. }, leads, .. } = self.reflector;
+        let version =
+            kind.usual_version().filter(|_| *leads && kind.version.is_none() && discoverer.known().is_none())?;
+        Some(ResourceType::new(kind.group(), version, kind.name(), kind.plural(), kind.is_namespaced()))
+    }
+
+    async fn mirror(&self, resource: &ResourceType, watchable: bool) -> Result<Infallible, Error> {
+        let resource = Arc::new(resource.clone());
         let path = resource.collection_path(self.namespace)?;
         loop {
             let mut version = self.list(&resource, &path).await?;
-            if !served.supports("watch") {
+            if !watchable {
                 self.report(Freshness::Live);
                 sleep(POLL).await;
                 continue;
@@ -189,6 +211,7 @@ impl Lane<'_> {
             }
             let (objects, meta) = reader.finish()?;
             take(objects);
+            transport.head_start.end();
             if meta.next_page.is_empty() {
                 break meta.resource_version;
             }

@@ -19,6 +19,7 @@ use tokio::time::{Instant, sleep, timeout};
 use super::Error;
 use super::exec::{self, Terminal};
 use super::files::Files;
+use super::head_start::HeadStart;
 
 /// The API server ends an ordinary request after a minute, so a longer silence is the network's.
 pub(super) const PATIENCE: Duration = Duration::from_secs(65);
@@ -30,6 +31,7 @@ pub(super) struct Transport {
     link: Mutex<Link>,
     /// What stands in the server's place. With it, nothing is ever sent.
     files: Option<Arc<Files>>,
+    pub(super) head_start: HeadStart,
 }
 
 #[derive(Default)]
@@ -64,11 +66,13 @@ impl Transport {
         let written = user.token.is_some() || user.token_file.is_some();
         let plugin = user.exec.take().filter(|_| !written);
         let client = if plugin.is_none() { Some(client(config.clone())?) } else { None };
-        Ok(Self { config, plugin, link: Mutex::new(Link { client, ..Link::default() }), files: None })
+        let link = Mutex::new(Link { client, ..Link::default() });
+        Ok(Self { config, plugin, link, files: None, head_start: HeadStart::default() })
     }
 
     pub(super) fn to_files(files: Arc<Files>) -> Self {
-        Self { config: Config::new(http::Uri::default()), plugin: None, link: Mutex::default(), files: Some(files) }
+        let (link, head_start) = Default::default();
+        Self { config: Config::new(http::Uri::default()), plugin: None, link, files: Some(files), head_start }
     }
 
     pub(super) fn files(&self) -> Option<&Arc<Files>> {

@@ -70,7 +70,8 @@ impl Registry {
         }
         let (transport, discoverer) = (Arc::clone(&self.transport), Arc::clone(&self.discoverer));
         let store = Store::with_world(&target.scope, transport.files().is_some());
-        let reflector = Arc::new(Reflector { transport, discoverer, store, target });
+        let leads = transport.head_start.enter();
+        let reflector = Arc::new(Reflector { transport, discoverer, store, target, leads });
         let watch = Watch(Arc::new(Share { name: name.clone(), reflector, registry: Arc::clone(self) }));
         shares.insert(name, Arc::downgrade(&watch.0));
         watch.resume();

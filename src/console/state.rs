@@ -223,11 +223,15 @@ impl Console {
     }
 
     /// Whether a key would be meant for a row that has not come yet. Taken now, it would be lost, and the text typed
-    /// after it would run as commands.
+    /// after it would run as commands. The first rows may also come before discovery, which most actions need.
     pub(super) fn is_early(&self, event: &Event) -> bool {
         let Event::Key(key) = event else { return false };
+        let binding = || self.setup.keymap.find(self, Chord::from(key));
+        if self.cluster().discoveries().borrow().is_none() && self.object().is_some() {
+            return binding().is_some_and(|binding| binding.needs_discovery());
+        }
         self.top::<TableScreen>().is_some_and(TableScreen::is_unsettled)
-            && self.setup.keymap.find(self, Chord::from(key)).is_none_or(|binding| binding.id == "open")
+            && binding().is_none_or(|binding| binding.id == "open")
     }
 
     fn key(&mut self, key: &KeyEvent) {

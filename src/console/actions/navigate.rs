@@ -1,6 +1,7 @@
 //! Going from one view or page to another.
 
 use super::{palette, switch};
+use crate::catalog;
 use crate::console::Console;
 use crate::console::keymap::{Binding, Place};
 use crate::console::pager::Pager;
@@ -57,8 +58,9 @@ impl Console {
         self.push(pager);
     }
 
-    /// Does what the command line asks, as soon as the cluster has said which kinds it serves.
-    pub(crate) fn begin_with(&mut self, kind: Option<String>, runnables: Vec<String>) {
+    /// Starts the default runnables, and does what the command line asks once the cluster has said what it serves.
+    pub(crate) fn begin_with(&mut self, kind: Option<String>, runnables: Vec<String>) -> Result<(), catalog::Error> {
+        self.session.add_defaults()?;
         self.check_namespaces();
         let mut discoveries = self.cluster().discoveries();
         let discovered =
@@ -74,6 +76,7 @@ impl Console {
                 console.report(added);
             }
         });
+        Ok(())
     }
 }
 

@@ -41,6 +41,12 @@ pub(in crate::console) struct Binding {
 }
 
 impl Binding {
+    /// Whether it does more than move in a table, filter it or leave.
+    pub(in crate::console) fn needs_discovery(&self) -> bool {
+        let is_local = [Place::MOVING, Place::TABLE, Place::TYPING, Place::EVERYWHERE].contains(&self.place);
+        self.id == "open" || !is_local && self.id != "quit"
+    }
+
     pub(in crate::console) const fn new(
         place: Place,
         id: &'static str,
