@@ -94,6 +94,7 @@ impl Connection {
         if !self.files.is_empty() {
             let namespace = self.namespaces.first().map_or("default", String::as_str);
             let files = Files::open(&self.files, namespace, |object| _ = crate::ingress::to_v1(object))?;
+            options.read_only |= settings.is_read_only(&files.describe());
             return Ok(Cluster::of_files(files, options, &Session::runner())?);
         }
         options.read_only |= settings.is_read_only(contexts.select(self.context.as_deref())?);

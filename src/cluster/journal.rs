@@ -5,15 +5,16 @@
 use std::fs::{self, DirBuilder, OpenOptions};
 use std::io::{self, Write as _};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::files::{Unsaved, holds_secret};
 use super::write::Verb;
-use super::{Cluster, Error, Write, Written, kinds};
+use super::{Cluster, Error, Key, ResourceType, Write, Written, kinds};
 
 const VERSION: u32 = 1;
 /// A file that has reached this size replaces its predecessor, and a new one begins.
@@ -47,6 +48,9 @@ pub(crate) enum Action {
         namespace: String,
         name: String,
         subresource: Option<String>,
+        /// The file that was written in a cluster's place. `before` and `after` are then the document's text.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        file: Option<PathBuf>,
     },
     Launch {
         program: String,
@@ -72,6 +76,19 @@ impl Action {
             namespace: write.key.namespace().to_owned(),
             name: write.key.name().to_owned(),
             subresource: write.subresource.clone(),
+            file: None,
+        }
+    }
+
+    pub(super) fn in_file(path: &Path, verb: Verb, resource: &ResourceType, key: &Key) -> Self {
+        Self::Write {
+            verb,
+            api_version: resource.api_version(),
+            kind: resource.kind().name().to_owned(),
+            namespace: key.namespace().to_owned(),
+            name: key.name().to_owned(),
+            subresource: None,
+            file: Some(std::path::absolute(path).unwrap_or_else(|_| path.to_owned())),
         }
     }
 }
@@ -162,6 +179,15 @@ impl<'a> Note<'a> {
         if entry.runnable.is_none() && !secret && !matches!(entry.outcome, Outcome::Failed(_)) {
             let after = outcome.as_ref().ok().filter(|_| write.verb != Verb::Delete).map(|written| &written.object);
             (entry.before, entry.after) = (write.before.as_ref().map(trimmed), after.map(trimmed));
+        }
+        journal.append(&entry)
+    }
+
+    pub(super) fn saved(mut self, texts: [&str; 2], outcome: &Result<(), Unsaved>) -> io::Result<()> {
+        let Some((journal, mut entry)) = self.0.take() else { return Ok(()) };
+        entry.outcome = outcome.as_ref().map_or_else(|error| Outcome::Failed(error.to_string()), |()| Outcome::Done);
+        if outcome.is_ok() && !texts.into_iter().any(holds_secret) {
+            [entry.before, entry.after] = texts.map(|text| (!text.is_empty()).then(|| text.into()));
         }
         journal.append(&entry)
     }

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use http::header::WARNING;
 use tokio::process::Command;
 
+use super::files::{Passage, Unsaved};
 use super::journal::{Action, Note};
 use super::process_group::KillOnDrop;
 use super::transport::PATIENCE;
-use super::{Cluster, Error, Fence, Write, Written};
+use super::{Cluster, Error, Fence, Key, ResourceType, Verb, Write, Written};
 
 /// Changes the cluster that it was made from, and no other. It enforces read-only mode and keeps the journal.
 ///
@@ -51,9 +52,34 @@ impl Writer {
         let mut outcome = self.until_fenced(self.request(write, false)).await;
         let noted = note.end(write, &outcome);
         if let (Ok(written), Err(error)) = (&mut outcome, noted) {
-            written.warnings.push(format!("the change was made, but is not in the journal: {error}"));
+            written.warnings.push(unrecorded(&error));
         }
         outcome
+    }
+
+    /// Puts `text`, which is about the object named, in a passage's place, and returns warnings. It blocks.
+    pub(crate) fn save(
+        &self,
+        passage: &Passage,
+        text: &str,
+        resource: &ResourceType,
+        key: &Key,
+    ) -> Result<Vec<String>, Unsaved> {
+        if self.cluster.is_read_only() {
+            return Err(std::io::Error::other(Error::ReadOnly).into());
+        }
+        let (before, after) = (passage.text(), passage.fitted(text));
+        let verb = match (before.is_empty(), after.is_empty()) {
+            (true, _) => Verb::Create,
+            (_, true) => Verb::Delete,
+            _ => Verb::Replace,
+        };
+        let action = Action::in_file(passage.path(), verb, resource, key);
+        let note = Note::begin(&self.cluster, self.actor.as_deref(), action);
+        let outcome = passage.replace(&after);
+        let noted = note.saved([&before, &after], &outcome);
+        self.cluster.files().inspect(|files| _ = files.reread());
+        outcome.map(|()| Vec::from_iter(noted.err().as_ref().map(unrecorded)))
     }
 
     /// Asks what the server would answer. That changes nothing, so it works in read-only mode too.
@@ -114,6 +140,10 @@ impl Writer {
         let warnings = reply.headers.get_all(WARNING).iter().map(|value| warning(value.as_bytes())).collect();
         Ok(Written { object: reply.json().await?, warnings })
     }
+}
+
+fn unrecorded(error: &std::io::Error) -> String {
+    format!("the change was made, but is not in the journal: {error}")
 }
 
 /// The text of a header such as `299 - "it is \"old\""`.

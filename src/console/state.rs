@@ -168,6 +168,12 @@ impl Console {
         self.unfinished.spawn(self.errand(write, then));
     }
 
+    /// For another thread's answer to a key, which must not wait for the next frame as data does.
+    pub(super) fn refresher(&self) -> impl Fn() + Send + use<> {
+        let messages = self.messages.clone();
+        move || drop(messages.send(Box::new(|console| _ = console.refresh_stack())))
+    }
+
     fn errand<T: Send + 'static, W: Future<Output = T>, F: FnOnce(&mut Self, T) + Send + 'static>(
         &self,
         work: W,

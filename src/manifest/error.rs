@@ -29,6 +29,9 @@ pub enum Cause {
     /// `{{` stands where YAML is expected.
     #[error("`{{{{` starts an unrendered Helm template; render it with `helm template`, or quote it if it is text")]
     Template,
+    /// A line of backticks, as around code in Markdown.
+    #[error("``` is a Markdown fence and no YAML; remove it here and at the end")]
+    Fence,
     /// The bytes are not text.
     #[error("the text is neither UTF-8 nor UTF-16 with a byte-order mark")]
     Encoding,
@@ -74,7 +77,7 @@ impl Cause {
 }
 
 impl ReadError {
-    /// Replaces a parser's complaint by its likely origin in `text`: a template, a tab or a no-break space.
+    /// Replaces a parser's complaint by its likely origin in `text`: a template, a fence, a tab or a no-break space.
     ///
     /// The parser notices either on the line itself or at the next token, so the line before counts too.
     pub(super) fn explained(self, text: &str) -> Self {
@@ -91,6 +94,7 @@ impl ReadError {
         let suspects = lines.iter().rev().filter(|(_, text)| !text.trim().is_empty()).take(2);
         for &(line, text) in suspects {
             let found = match (indenting(text, '\t'), bare_template(text)) {
+                _ if text.starts_with("```") => (Cause::Fence, 0),
                 (_, Some(offset)) => (Cause::Template, offset),
                 (Some(offset), _) if line == self.position.line => (Cause::Tab, offset),
                 _ => match text.find(":\u{a0}").map(|colon| colon + 1).or_else(|| indenting(text, '\u{a0}')) {

@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::foreseen::Foreseen;
 use super::inspector::{Case, Inspection};
 use super::{Inspector, Problem, Severity, Since};
 use crate::admission::{self, Configuration, Lookups, Phase};
@@ -42,7 +43,7 @@ impl Audits {
         if *case.resource.kind() == kinds::INGRESS {
             self.ingress(inspector, case, found);
         } else if let Some(phase) = Phase::of(case.resource.kind()) {
-            self.webhooks(phase, case, found);
+            self.webhooks(inspector, phase, case, found);
         }
     }
 
@@ -71,9 +72,11 @@ impl Audits {
         compare(case, case.old.and_then(audit), after, found);
     }
 
-    fn webhooks(&self, phase: Phase, case: &Case<'_>, found: &mut Inspection) {
+    fn webhooks(&self, inspector: &Inspector, phase: Phase, case: &Case<'_>, found: &mut Inspection) {
         let audit = |object: &Value| {
-            admission::audit::findings(&Configuration::read(phase, object), &mut *self.lookups.lock(), Timestamp::now())
+            let present = &mut *self.lookups.lock();
+            let mut facts = Foreseen { present, batch: case.batch, namespace: &inspector.namespace };
+            admission::audit::findings(&Configuration::read(phase, object), &mut facts, Timestamp::now())
         };
         let (before, mut after) = (case.old.map(audit), audit(case.object));
         after.retain(|finding| !is_supplied(finding, case));

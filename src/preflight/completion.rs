@@ -15,6 +15,8 @@ pub(crate) struct Spot {
     parent: FieldPath,
     /// The key on the cursor's line.
     key: String,
+    /// The other keys of its map.
+    taken: Vec<String>,
     in_value: bool,
     /// The part of the key or value that stands before the cursor.
     pub typed: String,
@@ -34,6 +36,24 @@ fn key_of(content: &str) -> &str {
     content.split(':').next().unwrap_or_default().trim().trim_matches(['"', '\''])
 }
 
+/// The keys in `column` of the lines that lead away from the cursor, as far as its map reaches.
+fn neighbours<'a>(lines: impl Iterator<Item = &'a String>, column: usize, upwards: bool) -> Vec<String> {
+    let mut keys = Vec::new();
+    for (start, dashes, content) in lines.map(|line| split(line)) {
+        if content.starts_with('#') || content.is_empty() && dashes.is_empty() {
+            continue;
+        }
+        let begins_item = dashes.first().is_some_and(|&dash| dash < column);
+        if start == column && (upwards || !begins_item) {
+            keys.push(key_of(content).to_owned());
+        }
+        if start < column || begins_item {
+            break;
+        }
+    }
+    keys
+}
+
 impl Spot {
     pub(crate) fn at(lines: &[String], cursor: Position) -> Option<Self> {
         let (above, rest) = lines.split_at_checked(cursor.line - 1)?;
@@ -48,6 +68,8 @@ impl Spot {
         };
 
         let (mut column, dashes, content) = split(if line.trim().is_empty() { &before } else { line });
+        let mut taken = neighbours(rest.iter().skip(1).take_while(inside), column, false);
+        taken.extend(neighbours(earlier().take_while(|_| dashes.is_empty()), column, true));
         let mut path = vec![Segment::Index(0); dashes.len()];
         // A list may stand level with its key.
         let mut in_list = !dashes.is_empty();
@@ -73,12 +95,13 @@ impl Spot {
             head: json!({ "apiVersion": top("apiVersion:"), "kind": top("kind:") }),
             parent: path.into_iter().rev().collect(),
             key: key_of(content).to_owned(),
+            taken,
             in_value: value.is_some(),
             typed: value.unwrap_or(written).to_owned(),
         })
     }
 
-    /// What may stand in the place of [`Self::typed`]: keys with their colon, or values.
+    /// What may stand in the place of [`Self::typed`]: keys that are not there yet, with their colon, or values.
     pub(crate) fn candidates(&self, root: Schema<'_>) -> Vec<String> {
         let path = if self.in_value { self.parent.clone().key(&self.key) } else { self.parent.clone() };
         let Some(schema) = root.at(&path) else { return Vec::new() };
@@ -88,7 +111,8 @@ impl Spot {
             all = vec!["false".into(), "true".into()];
         }
         if !self.in_value {
-            all.extend(schema.properties().into_iter().map(|(name, _)| format!("{name}: ")));
+            let names = schema.properties().into_iter().map(|(name, _)| name);
+            all.extend(names.filter(|name| !self.taken.iter().any(|key| key == name)).map(|name| format!("{name}: ")));
         }
         all.retain(|candidate| candidate.to_lowercase().starts_with(&self.typed.to_lowercase()));
         all

@@ -1,14 +1,13 @@
-//! An edit of a document in a file. Its text is the file's own, so comments and order need no care.
+//! An edit of a document in a file, or a new one. Its text is the file's own, so comments and order need no care.
 
-use std::io;
+use std::fmt::Display;
 use std::path::Path;
 
 use serde_json::Value;
 
 use super::change::Change;
 use super::{Decision, Meanwhile, Outcome, Problem, Request, Verdict};
-use crate::cluster::files::Passage;
-use crate::cluster::{Cluster, Error, Key};
+use crate::cluster::files::{Files, Passage, Unsaved};
 use crate::manifest::{self, Conflict, Diff, FieldPath, Side};
 
 /// The operator's text against the file as it is now.
@@ -22,13 +21,19 @@ pub(super) struct Comparison {
 
 /// Others' changes to the rest of the file are kept. One to the same document is a conflict, taken as a whole.
 pub(super) fn compare(request: &Request, path: &Path) -> Result<Comparison, Problem> {
-    let Request { cluster, subject, text, .. } = request;
-    let passage = match cluster.files().map(|files| files.passage(path, subject.resource.kind(), &subject.key)) {
-        Some(Ok(Some(passage))) => passage,
-        Some(Err(error)) => return Err(failure(path, &error)),
-        _ => return Err(Problem::error(None, format!("{} no longer holds a readable {subject}", path.display()))),
+    let Request { cluster, subject, text, document, .. } = request;
+    let gone = || Problem::error(None, format!("{} no longer holds a readable {subject}", path.display()));
+    let files = cluster.files().ok_or_else(gone)?;
+    refuse_twins(request, files)?;
+    let passage = match &subject.base {
+        Some(_) => files.passage(path, subject.resource.kind(), &subject.key),
+        None => {
+            let (resource, key) = files.identify(&document.value);
+            Passage::for_new(path, resource.kind(), &key).map(Some)
+        }
     };
-    let (base, theirs) = (subject.text(), passage.text());
+    let passage = passage.map_err(|error| failure(path, error))?.ok_or_else(gone)?;
+    let (base, theirs) = (subject.base.as_ref().map(|_| subject.text()).unwrap_or_default(), passage.text());
     let mut decisions = Vec::new();
     if theirs != base && theirs != *text && base != *text {
         let [base, ours, theirs] = [&base, text, &theirs].map(|text| Some(Value::from(text.as_str())));
@@ -50,26 +55,30 @@ pub(super) fn compare(request: &Request, path: &Path) -> Result<Comparison, Prob
     Ok(Comparison { diff, meanwhile, verdict, change, passage })
 }
 
-pub(super) fn write(
-    cluster: &Cluster,
-    path: &Path,
-    passage: &Passage,
-    key: &Key,
-    text: &str,
-) -> Result<Outcome, Error> {
-    if cluster.is_read_only() {
-        return Err(Error::ReadOnly);
-    }
-    Ok(match passage.replace(text) {
-        Ok(true) => {
-            cluster.files().inspect(|files| _ = files.reread());
-            Outcome::Applied { key: key.clone(), merged: false, warnings: Vec::new() }
+/// A second object of one name would be hidden by the first.
+fn refuse_twins(Request { subject, text, .. }: &Request, files: &Files) -> Result<(), Problem> {
+    let contents = files.contents();
+    for document in subject.read(text).documents {
+        let (resource, key) = files.identify(&document.value);
+        let is_itself = subject.base.is_some() && (resource.kind(), &key) == (subject.resource.kind(), &subject.key);
+        if let Some(twin) = contents.origin(resource.kind(), &key).filter(|_| !is_itself) {
+            let (kind, path, line) = (resource.kind().name(), twin.path.display(), twin.document.line());
+            let name = document.locate(&FieldPath::parse("metadata.name"));
+            return Err(Problem::error(name, format!("{kind} {key} is already in {path}:{line}")));
         }
-        Ok(false) => Outcome::Overtaken,
-        Err(error) => Outcome::Refused(vec![failure(path, &error)]),
-    })
+    }
+    Ok(())
 }
 
-fn failure(path: &Path, error: &io::Error) -> Problem {
+pub(super) fn write(request: &Request, files: &Files, passage: &Passage) -> Outcome {
+    let (resource, key) = files.identify(&request.document.value);
+    match request.cluster.operator_writer().save(passage, &request.text, &resource, &key) {
+        Ok(warnings) => Outcome::Applied { key, merged: false, warnings },
+        Err(Unsaved::Changed) => Outcome::Overtaken,
+        Err(error) => Outcome::Refused(vec![failure(passage.path(), error)]),
+    }
+}
+
+fn failure(path: &Path, error: impl Display) -> Problem {
     Problem::error(None, format!("{} cannot be saved: {error}", path.display()))
 }

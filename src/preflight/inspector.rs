@@ -9,10 +9,10 @@ use tokio::runtime::Handle;
 use super::audits::{self, Audits};
 use super::schemas::{Answer, Schemas, Source};
 use super::{Problem, Subject, removed, secret, verdicts};
-use crate::cluster::files::defined_by;
+use crate::cluster::files::{built_in, defined_by};
 use crate::cluster::{Cluster, Discovery, Key, ResourceType, Scope};
 use crate::ingress;
-use crate::manifest::schema::Fault;
+use crate::manifest::schema::{Fault, nearest};
 use crate::manifest::{Document, FieldPath, Position, Segment};
 use crate::operator::APP_MANIFEST;
 use crate::policy::live::Live;
@@ -27,7 +27,7 @@ pub(crate) struct Inspector {
     pub(super) scope: Scope,
     pub(super) live: Arc<Live>,
     /// For objects that name none.
-    namespace: String,
+    pub(super) namespace: String,
     runtime: Handle,
     schemas: Schemas,
     audits: Audits,
@@ -142,7 +142,12 @@ impl Inspector {
         // Files may hold any kind, but not a slip for one that is known.
         let is_slip = |known: &ResourceType| known.api_version() == api_version && known.kind().name() != kind;
         let slip = discovery.find(kind).is_some_and(|known| is_slip(known.resource())) || !kind.is_ascii();
-        let Some(resource) = resource.filter(|_| !slip || self.cluster.files().is_none()) else {
+        if self.cluster.files().is_some() && (slip || built_in::rules_out(api_version, kind)) {
+            let known = if slip { discovery } else { Arc::clone(&built_in::DISCOVERY) };
+            found.problems.push(unserved(&known, api_version, kind, at));
+            return found;
+        }
+        let Some(resource) = resource else {
             if is_app {
                 // An operator reads its manifest from a file just as well.
                 found.problems.push(Problem::not_checked("the server's answer: the cluster serves no AppManifest"));
@@ -178,9 +183,6 @@ impl Inspector {
                 return found.problems.push(Problem::not_checked(format_args!("the fields of {kind}: {cause}")));
             }
         };
-        if matches!(answer.as_deref(), Ok(Source::Type(_))) {
-            found.problems.push(Problem::not_checked("required fields and allowed values of built-in kinds"));
-        }
         for problem in schema.check(&case.document.value) {
             let code = match problem.fault {
                 // A status is the controller's to complete.
@@ -248,7 +250,9 @@ fn unserved(discovery: &Discovery, api_version: &str, kind: &str, at: Position) 
     if discovery.broken_groups().iter().any(|broken| broken == group) {
         return Problem::not_checked(format_args!("{kind}: the cluster's {group} does not answer"));
     }
-    let other = discovery.find(kind).map(|served| served.resource());
+    let others = discovery.all().iter().map(|served| served.resource().kind().name());
+    let meant = nearest(kind, others.filter(|other| other.is_ascii())).unwrap_or_else(|| kind.to_owned());
+    let other = discovery.find(&meant).map(|served| served.resource()).filter(|it| it.kind().name().is_ascii());
     let hint =
         other.map(|it| format!("; did you mean {} in {}?", it.kind().name(), it.api_version())).unwrap_or_default();
     Problem::error(at, format!("no {kind} is served in {api_version}{hint}")).coded("unknown-kind")

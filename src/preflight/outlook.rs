@@ -21,7 +21,8 @@ pub(crate) struct Outlook {
 
 impl Inspector {
     pub(crate) async fn outlook(self: Arc<Self>, plan: Arc<Plan>) -> Outlook {
-        let (resource, live) = (&plan.subject().resource, plan.live());
+        let named = self.cluster.files().map(|files| files.identify(&plan.document().value).0);
+        let (resource, live) = (named.as_ref().unwrap_or(&plan.subject().resource), plan.live());
         let Some(sent) = plan.sent().map(|sent| self.placed(&sent, resource)) else { return Outlook::default() };
         let batch: Arc<[_]> = Arc::new([plan.document().clone()]);
         let (mut problems, impact, (chain, gaps)) = tokio::join!(

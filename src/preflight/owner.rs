@@ -2,12 +2,38 @@
 
 use serde_json::Value;
 
-use crate::cluster::{Discovery, Key, Kind, kinds};
+use super::inspector::PATIENCE;
+use crate::cluster::{Cluster, Discovery, Freshness, Key, Kind, Scope, kinds};
 
 pub(crate) struct Owner {
     pub name: String,
-    /// The object that stands for it, if there is one.
-    pub object: Option<(Kind, Key)>,
+    pub trace: Option<Trace>,
+}
+
+/// The way to the object that stands for an owner.
+pub(crate) enum Trace {
+    Object(Kind, Key),
+    /// Helm records each revision of a release in a Secret.
+    HelmRelease(Key),
+}
+
+impl Trace {
+    /// The error is a sentence to show.
+    pub(crate) async fn follow(self, cluster: Cluster) -> Result<(Kind, Key), String> {
+        let release = match self {
+            Self::Object(kind, key) => return Ok((kind, key)),
+            Self::HelmRelease(release) => release,
+        };
+        let labels = format!("owner=helm,name={}", release.name());
+        let records = cluster.watch_labels(kinds::SECRET, &Scope::namespace(release.namespace()), &labels);
+        let freshness = tokio::time::timeout(PATIENCE, records.settled()).await.unwrap_or(Freshness::Loading);
+        let newest = records.list().into_iter().max_by_key(|it| it.labels().get("version")?.parse::<u64>().ok());
+        match newest {
+            Some(record) => Ok((kinds::SECRET, record.key().clone())),
+            None if freshness.is_complete() => Err(format!("no Secret records the Helm release {release}")),
+            None => Err(format!("the records of the Helm release {release}: {freshness}")),
+        }
+    }
 }
 
 /// The nearest owner, by the marks that each leaves on what it manages.
@@ -17,9 +43,9 @@ pub(super) fn of(object: &Value, discovery: &Discovery) -> Option<Owner> {
     let annotation = |name: &str| metadata["annotations"][name].as_str();
     let known = |who: &str, kind: Kind, namespace: &str, name: &str| {
         let key = Key::new(if kind.is_namespaced() { namespace } else { "" }, name);
-        Owner { name: format!("{who}{} {key}", kind.name()), object: Some((kind, key)) }
+        Owner { name: format!("{who}{} {key}", kind.name()), trace: Some(Trace::Object(kind, key)) }
     };
-    let unknown = |name: String| Owner { name, object: None };
+    let unknown = |name: String| Owner { name, trace: None };
 
     let controller = || {
         let reference = metadata["ownerReferences"].as_array()?.iter().find(|it| it["controller"] == true)?;
@@ -47,6 +73,11 @@ pub(super) fn of(object: &Value, discovery: &Discovery) -> Option<Owner> {
             namespace => known("a generate rule of ", kinds::POLICY, namespace, name),
         })
     };
+    let helm = || {
+        let namespace = annotation("meta.helm.sh/release-namespace").unwrap_or(own.namespace());
+        let release = Key::new(namespace, annotation("meta.helm.sh/release-name")?);
+        Some(Owner { name: format!("the Helm release {release}"), trace: Some(Trace::HelmRelease(release)) })
+    };
     controller()
         .or_else(|| flux("helm", kinds::HELM_RELEASE))
         .or_else(|| flux("kustomize", kinds::KUSTOMIZATION))
@@ -54,5 +85,5 @@ pub(super) fn of(object: &Value, discovery: &Discovery) -> Option<Owner> {
         .or_else(kyverno)
         .or_else(|| label("kubeapps-tui/sync").map(|_| unknown("an Application of the runnable `applications`".into())))
         .or_else(|| annotation("kubeapps-tui/owner").map(|key| unknown(format!("a kubeapps-tui runnable, for {key},"))))
-        .or_else(|| annotation("meta.helm.sh/release-name").map(|name| unknown(format!("the Helm release {name}"))))
+        .or_else(helm)
 }

@@ -1,5 +1,7 @@
 //! A change with the server's answer to it, and its application.
 
+use std::path::Path;
+
 use serde_json::Value;
 
 use super::change::{Change, diff};
@@ -138,6 +140,16 @@ impl Plan {
         &self.request.subject
     }
 
+    /// The file that would be written.
+    pub(crate) fn file(&self) -> Option<&Path> {
+        self.passage.as_ref().map(Passage::path).or(self.subject().file.as_deref())
+    }
+
+    /// The kind that the text names. In a file, that need not be the subject's.
+    pub(crate) fn kind(&self) -> &str {
+        self.request.document.value["kind"].as_str().unwrap_or_default()
+    }
+
     pub(super) fn document(&self) -> &Document {
         &self.request.document
     }
@@ -170,9 +182,9 @@ impl Plan {
     /// Makes the change. What others wrote since the review is merged in, unless it conflicts or the object is no
     /// longer the one that was reviewed.
     pub(crate) async fn apply(&self) -> Result<Outcome, Error> {
-        let Request { cluster, subject, document, text, .. } = &self.request;
-        if let Some((path, passage)) = subject.file.as_ref().zip(self.passage.as_ref()) {
-            return file::write(cluster, path, passage, &subject.key, text);
+        let Request { cluster, subject, document, .. } = &self.request;
+        if let Some((files, passage)) = cluster.files().zip(self.passage.as_ref()) {
+            return Ok(file::write(&self.request, files, passage));
         }
         let reviewed = self.change.live.as_ref().map(uid);
         let mut merged_anew = None;

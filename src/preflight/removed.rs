@@ -1,4 +1,4 @@
-//! The API versions that Kubernetes no longer serves.
+//! The API versions that Kubernetes no longer serves, as its Deprecated API Migration Guide lists them.
 
 /// The version, its kinds (none stands for all), the release that removed it, and what replaces it.
 #[rustfmt::skip]
@@ -14,6 +14,8 @@ const REMOVED: &[(&str, &[&str], &str, &str)] = &[
     ("admissionregistration.k8s.io/v1beta1", &["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"], "1.22", "admissionregistration.k8s.io/v1"),
     ("apiextensions.k8s.io/v1beta1", &[], "1.22", "apiextensions.k8s.io/v1"),
     ("apiregistration.k8s.io/v1beta1", &[], "1.22", "apiregistration.k8s.io/v1"),
+    ("authentication.k8s.io/v1beta1", &["TokenReview"], "1.22", "authentication.k8s.io/v1"),
+    ("authorization.k8s.io/v1beta1", &[], "1.22", "authorization.k8s.io/v1"),
     ("certificates.k8s.io/v1beta1", &["CertificateSigningRequest"], "1.22", "certificates.k8s.io/v1"),
     ("coordination.k8s.io/v1beta1", &["Lease"], "1.22", "coordination.k8s.io/v1"),
     ("rbac.authorization.k8s.io/v1beta1", &[], "1.22", "rbac.authorization.k8s.io/v1"),

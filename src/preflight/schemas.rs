@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::runtime::Handle;
 
-use crate::cluster::files::built_in_schema;
+use crate::cluster::files::built_in;
 use crate::cluster::{Cluster, Error, Key, ResourceType, kinds};
 use crate::manifest::schema::Schema;
 
@@ -18,7 +18,6 @@ const PATIENCE: Duration = Duration::from_secs(10);
 pub(crate) enum Source {
     OpenApi(Value),
     Crd(Value),
-    /// Fields and their types, and nothing else.
     Type(Value),
 }
 
@@ -48,7 +47,7 @@ impl Schemas {
             let slot = Arc::clone(self.0.lock().entry(format!("{name}/{}", resource.version())).or_default());
             let read = || match files.contents().origin(&kinds::CRD, &Key::new("", &name)) {
                 Some(crd) => Ok(Arc::new(Source::Crd(crd.document.value.clone()))),
-                None => built_in_schema(resource)
+                None => built_in::schema(resource)
                     .map(|schema| Arc::new(Source::Type(schema)))
                     .ok_or_else(|| "no CRD for it is among the files".to_owned()),
             };

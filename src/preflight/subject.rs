@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{Problem, secret, skeleton};
-use crate::cluster::files::{Files, is_named};
+use crate::cluster::files::{Files, holds_secret, is_named};
 use crate::cluster::{Key, ResourceType, Served, kinds};
 use crate::manifest::{self, Document, FieldPath, Position};
 
@@ -38,7 +38,7 @@ pub(crate) struct Subject {
     pub key: Key,
     /// Nothing for a new object.
     pub base: Option<Base>,
-    /// The file that holds it, where files stand in the cluster's place.
+    /// The file that holds it, where files stand in the cluster's place. For a new object it may be a folder.
     pub file: Option<PathBuf>,
     /// A Secret's values are in the text.
     secret: bool,
@@ -70,6 +70,11 @@ impl Subject {
         Self { body, ..self }
     }
 
+    /// A new object that is to be written to a file, or to a new file in a folder.
+    pub(crate) fn bound_for(self, path: PathBuf) -> Self {
+        Self { file: Some(path), ..self }
+    }
+
     /// An object as its file has it now. The error is a sentence to show.
     pub(crate) fn in_file(served: &Served, key: &Key, files: &Files) -> Result<Self, String> {
         let (contents, kind) = (files.contents(), served.resource().kind());
@@ -79,7 +84,7 @@ impl Subject {
         let passage = passage.ok_or_else(|| format!("it is no longer in {path}"))?;
         let base =
             Base { uid: String::new(), object: origin.document.value.clone().into(), text: Some(passage.text()) };
-        let (file, secret) = (Some(origin.path.clone()), passage.has_secret);
+        let (file, secret) = (Some(origin.path.clone()), holds_secret(&passage.text()));
         Ok(Self { key: key.clone(), base: Some(base), file, secret, ..Self::new(served, "") })
     }
 
@@ -179,7 +184,7 @@ impl Subject {
         if self.base.is_none() || self.file.is_some() {
             documents = documents.into_iter().flat_map(Document::into_objects).collect();
         }
-        if self.file.is_some() && documents.len() > 1 {
+        if self.file.is_some() && self.base.is_some() && documents.len() > 1 {
             // The text is a whole `List`, of which one item is the subject.
             documents.retain(|item| is_named(item, self.resource.kind(), &self.key));
             documents.sort_by_key(|item| Key::of(&item.value) != self.key);

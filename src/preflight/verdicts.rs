@@ -45,11 +45,13 @@ pub(super) fn check(inspector: &Inspector, case: &Case<'_>, found: &mut Inspecti
     let reads = reading.reads(None);
     let creation = Request { explain: true, ..Request::new(case.object, &resource, &reads) };
     let (set, options) = (&rulebook.set, &Options::ADMISSION);
-    let afresh = set.review(creation, options);
     let compared = case.old.map(|old| {
         let update = Request { operation: Operation::Update, old_object: Some(old), ..creation };
-        (set.review(Request { object: old, ..creation }, options), set.review(update, options))
+        (set.review(Request { object: old, explain: false, ..creation }, options), set.review(update, options))
     });
+    // Only a failure that the update does not repeat has to be looked for in the draft alone.
+    let is_told = |(before, update): &(Vec<_>, Vec<_>)| before.iter().all(|old| !fails(old) || fails_in(update, old));
+    let afresh = if compared.as_ref().is_some_and(is_told) { Vec::new() } else { set.review(creation, options) };
     found.early |= reads.came_early();
     let discreet = reads.take_secret() || secret::is_secret(case.object);
     let say = |finding: &Finding<'_>| problems(case, finding, discreet);

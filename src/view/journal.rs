@@ -104,9 +104,15 @@ fn page(title: &str, entry: &Entry) -> Page {
     let mut page = Page::titled(title);
     page.field("When", entry.at);
     page.field("Context", format_args!("{} ({})", entry.context, entry.server));
+    if let Action::Write { file: Some(file), .. } = &entry.action {
+        page.field("File", file.display());
+    }
     page.heading("Change");
-    let text =
-        |object: &Option<Value>| object.as_ref().map(|object| manifest::to_yaml(&authored(object))).unwrap_or_default();
+    let text = |object: &Option<Value>| match object {
+        None => String::new(),
+        Some(Value::String(written)) => written.clone(),
+        Some(object) => manifest::to_yaml(&authored(object)),
+    };
     match &entry.outcome {
         Outcome::Failed(cause) => page.note(Tone::FAILING, format_args!("It was refused: {cause}")),
         _ if entry.before.is_none() && entry.after.is_none() => {

@@ -1,5 +1,7 @@
 //! The kinds that are known without a server or a CRD.
 
+use std::sync::{Arc, LazyLock};
+
 use k8s_openapi::api::{
     admissionregistration::v1 as admission, apps::v1 as apps, autoscaling::v2 as autoscaling, batch::v1 as batch,
     coordination::v1 as coordination, core::v1 as core, discovery::v1 as discovery, networking::v1 as networking,
@@ -7,11 +9,11 @@ use k8s_openapi::api::{
 };
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use k8s_openapi::kube_aggregator::pkg::apis::apiregistration::v1::APIService;
-use serde::de::DeserializeOwned;
+use schemars::JsonSchema;
 use serde_json::Value;
 
-use super::shape;
-use crate::cluster::{Kind, ResourceType, Served, kinds};
+use super::schema;
+use crate::cluster::{Discovery, Kind, ResourceType, Served, kinds};
 
 /// The custom kinds of the product's subjects that belong to the whole cluster, which no guess would get right.
 pub(super) static OURS: [Kind; 5] = [
@@ -32,23 +34,45 @@ pub(super) fn listed(resource: ResourceType, aliases: &[&str]) -> Served {
     }
 }
 
-type BuiltIn = (Served, fn() -> Option<Value>);
+type BuiltIn = (Served, fn() -> Value);
 
-fn of<K: kube::Resource<DynamicType = (), Scope: 'static> + DeserializeOwned>(aliases: &[&str]) -> BuiltIn {
-    (listed(ResourceType::of::<K>(), aliases), shape::of::<K>)
+fn of<K: kube::Resource<DynamicType = (), Scope: 'static> + JsonSchema>(aliases: &[&str]) -> BuiltIn {
+    (listed(ResourceType::of::<K>(), aliases), schema::of::<K>)
 }
 
-pub(super) fn served() -> Vec<Served> {
-    all().into_iter().map(|(served, _)| served).collect()
+/// The groups whose stable kinds are all known here, so that any other is a mistake.
+const COMPLETE: [&str; 9] = [
+    "",
+    "apps",
+    "autoscaling",
+    "batch",
+    "policy",
+    "admissionregistration.k8s.io",
+    "apiextensions.k8s.io",
+    "networking.k8s.io",
+    "rbac.authorization.k8s.io",
+];
+
+pub(crate) static DISCOVERY: LazyLock<Arc<Discovery>> = LazyLock::new(|| {
+    Arc::new(Discovery { served: all().into_iter().map(|(served, _)| served).collect(), broken: Vec::new() })
+});
+
+/// Whether no cluster serves this type. Files may hold any other, since its CRD may be elsewhere.
+pub(crate) fn rules_out(api_version: &str, kind: &str) -> bool {
+    let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+    let is_preview = version.contains("alpha") || version.contains("beta");
+    let is_complete = COMPLETE.iter().any(|known| known.eq_ignore_ascii_case(group));
+    is_complete && !is_preview && DISCOVERY.of_object(api_version, kind).is_none()
 }
 
-/// The fields of a built-in kind and their types.
 pub(crate) fn schema(resource: &ResourceType) -> Option<Value> {
-    all().into_iter().find(|(served, _)| served.resource == *resource).and_then(|(_, schema)| schema())
+    all().into_iter().find(|(served, _)| served.resource == *resource).map(|(_, schema)| schema())
 }
 
 fn all() -> Vec<BuiltIn> {
     vec![
+        of::<core::Binding>(&[]),
+        of::<core::ComponentStatus>(&["cs"]),
         of::<core::ConfigMap>(&["cm"]),
         of::<core::Endpoints>(&["ep"]),
         of::<core::Event>(&["ev"]),
@@ -64,16 +88,20 @@ fn all() -> Vec<BuiltIn> {
         of::<core::Secret>(&[]),
         of::<core::Service>(&["svc"]),
         of::<core::ServiceAccount>(&["sa"]),
+        of::<apps::ControllerRevision>(&[]),
         of::<apps::DaemonSet>(&["ds"]),
         of::<apps::Deployment>(&["deploy"]),
         of::<apps::ReplicaSet>(&["rs"]),
         of::<apps::StatefulSet>(&["sts"]),
         of::<autoscaling::HorizontalPodAutoscaler>(&["hpa"]),
+        of::<k8s_openapi::api::autoscaling::v1::HorizontalPodAutoscaler>(&[]),
         of::<batch::CronJob>(&["cj"]),
         of::<batch::Job>(&[]),
         of::<networking::Ingress>(&["ing"]),
         of::<networking::IngressClass>(&[]),
+        of::<networking::IPAddress>(&["ip"]),
         of::<networking::NetworkPolicy>(&["netpol"]),
+        of::<networking::ServiceCIDR>(&[]),
         of::<policy::PodDisruptionBudget>(&["pdb"]),
         of::<rbac::ClusterRole>(&[]),
         of::<rbac::ClusterRoleBinding>(&[]),
@@ -92,14 +120,4 @@ fn all() -> Vec<BuiltIn> {
         of::<CustomResourceDefinition>(&["crd", "crds"]),
         of::<APIService>(&[]),
     ]
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn every_built_in_kind_has_a_schema() {
-        for (served, schema) in super::all() {
-            assert!(schema().is_some_and(|schema| schema["properties"]["metadata"].is_object()), "{served:?}");
-        }
-    }
 }

@@ -78,24 +78,27 @@ impl Contents {
     pub(super) fn of(disk: &Disk, namespace: &str) -> Self {
         let all =
             || disk.files.iter().flat_map(|(path, file)| file.objects.iter().map(move |document| (path, document)));
-        let mut discovery = Discovery { served: built_in::served(), broken: Vec::new() };
+        let mut discovery = Discovery::clone(&built_in::DISCOVERY);
         discovery.served.extend(all().flat_map(|(_, document)| defined_by(&document.value)));
         let mut flaws: Vec<_> = disk.files.values().flat_map(|file| file.flaws.clone()).collect();
         let mut objects: HashMap<_, BTreeMap<Key, Origin>> = HashMap::new();
         for (path, document) in all() {
-            let (value, metadata) = (&document.value, &document.value["metadata"]);
+            let value = &document.value;
             let flaw = |cause| Flaw { path: path.clone(), line: Some(document.line()), cause };
-            let (Some(version), Some(kind)) = (value["apiVersion"].as_str(), value["kind"].as_str()) else { continue };
             if !is_object(value) {
                 continue;
             }
-            let Some(name) = metadata["name"].as_str().or(metadata["generateName"].as_str()) else {
-                flaws.push(flaw(format!("this {kind} has no metadata.name that is text")));
+            let (Some(version), Some(kind)) = (value["apiVersion"].as_str(), value["kind"].as_str()) else {
+                let field = if value["kind"].is_string() { "apiVersion" } else { "kind" };
+                flaws.push(flaw(format!("this object has no {field} that is text")));
                 continue;
             };
             let resource = Arc::new(resource_of(&mut discovery, version, kind));
-            let own = metadata["namespace"].as_str().filter(|own| !own.is_empty());
-            let key = Key::new(if resource.kind().is_namespaced() { own.unwrap_or(namespace) } else { "" }, name);
+            let key = key_of(value, resource.kind(), namespace);
+            if key.name().is_empty() {
+                flaws.push(flaw(format!("this {kind} has no metadata.name that is text")));
+                continue;
+            }
             let shelf = objects.entry(shelf(resource.kind())).or_default();
             let origin = Origin { path: path.clone(), document: Arc::clone(document), resource, key: key.clone() };
             if let Some(first) = shelf.get(&key) {
@@ -125,10 +128,18 @@ impl Contents {
     }
 }
 
-/// Values files, kustomizations and the like are no objects, and no mistake either.
+/// Whether a document is meant as an object: it has two of `apiVersion`, `kind` and `metadata`. Values files, charts,
+/// kustomizations and the like are no objects, and no mistake either.
 pub(crate) fn is_object(value: &Value) -> bool {
-    value["kind"].is_string()
-        && value["apiVersion"].as_str().is_some_and(|it| !it.starts_with("kustomize.config.k8s.io/"))
+    let signs = [value["apiVersion"].is_string(), value["kind"].is_string(), value["metadata"].is_object()];
+    signs.into_iter().filter(|&sign| sign).count() >= 2
+        && !value["apiVersion"].as_str().is_some_and(|it| it.starts_with("kustomize.config.k8s.io/"))
+}
+
+pub(super) fn key_of(object: &Value, kind: &Kind, namespace: &str) -> Key {
+    let text = |field: &str| object["metadata"][field].as_str().filter(|text| !text.is_empty());
+    let namespace = if kind.is_namespaced() { text("namespace").unwrap_or(namespace) } else { "" };
+    Key::new(namespace, text("name").or(text("generateName")).unwrap_or_default())
 }
 
 fn shelf(kind: &Kind) -> (String, String) {

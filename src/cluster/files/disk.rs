@@ -49,10 +49,6 @@ impl Disk {
         }
     }
 
-    pub(super) fn roots(&self) -> impl Iterator<Item = &Path> {
-        self.roots.iter().map(PathBuf::as_path)
-    }
-
     /// Returns whether anything changed.
     pub(super) fn reread(&mut self) -> bool {
         let mut found = BTreeMap::new();

@@ -3,14 +3,14 @@
 //! They fill the same stores through the same watches, so views and audits need not know. But they are an open world:
 //! what they lack may live elsewhere, so their stores never call an object missing.
 
-mod built_in;
+pub(crate) mod built_in;
 mod contents;
 mod disk;
 mod mirror;
 mod passage;
-mod shape;
+mod schema;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,14 +19,13 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::watch;
 
-pub(crate) use self::built_in::schema as built_in_schema;
 pub(crate) use self::contents::{Contents, Flaw, Origin, defined_by, is_object};
 use self::disk::Disk;
 pub(crate) use self::disk::read_under;
 pub(super) use self::mirror::mirror;
-pub(crate) use self::passage::{Passage, is_named};
-use super::Discovery;
+pub(crate) use self::passage::{Passage, Unsaved, holds_secret, is_named, is_same_file};
 use super::discoverer::Discoverer;
+use super::{Discovery, Key, ResourceType};
 use crate::runner::{BoxError, BoxFuture, Context, Runnable};
 
 /// Looking at sizes and times works on every file system, and for every way in which editors save.
@@ -34,6 +33,9 @@ const POLL: Duration = Duration::from_millis(500);
 
 /// The files, as last read.
 pub(crate) struct Files {
+    /// The paths as they were given.
+    roots: Vec<PathBuf>,
+    prepare: fn(&mut Value),
     disk: Mutex<Disk>,
     /// For objects that name none.
     namespace: String,
@@ -47,7 +49,7 @@ impl Files {
     pub(crate) fn open(paths: &[PathBuf], namespace: &str, prepare: fn(&mut Value)) -> Result<Self, Flaw> {
         let disk = Disk::open(paths, prepare)?;
         let contents = watch::Sender::new(Arc::new(Contents::of(&disk, namespace)));
-        Ok(Self { disk: Mutex::new(disk), namespace: namespace.to_owned(), contents })
+        Ok(Self { roots: paths.to_vec(), prepare, disk: Mutex::new(disk), namespace: namespace.to_owned(), contents })
     }
 
     pub(crate) fn contents(&self) -> Arc<Contents> {
@@ -63,8 +65,18 @@ impl Files {
     }
 
     /// The paths as they were given.
-    pub(super) fn describe(&self) -> String {
-        Vec::from_iter(self.disk.lock().roots().map(Path::to_string_lossy)).join(", ")
+    pub(crate) fn describe(&self) -> String {
+        Vec::from_iter(self.roots.iter().map(|root| root.to_string_lossy())).join(", ")
+    }
+
+    /// The type and key that an object would have among the files.
+    pub(crate) fn identify(&self, object: &Value) -> (ResourceType, Key) {
+        let mut object = object.clone();
+        (self.prepare)(&mut object);
+        let [version, kind] = ["apiVersion", "kind"].map(|field| object[field].as_str().unwrap_or_default());
+        let resource = self.contents().resource(version, kind);
+        let key = contents::key_of(&object, resource.kind(), &self.namespace);
+        (resource, key)
     }
 
     /// Takes up changes on disk, and returns whether there were any. It blocks.

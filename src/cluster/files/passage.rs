@@ -1,44 +1,71 @@
 //! One document's stretch of its file, and how to put other text in its place.
 
-use std::fs;
+use std::fs::{self, Permissions};
 use std::io::{self, Write};
 use std::ops::Range;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
 use super::Files;
+use super::disk::STANDARD_INPUT;
 use crate::cluster::{Key, Kind, secret};
 use crate::manifest::{self, Document};
 
-/// The document that holds an object, in its file as that was when it was read. For an item it is the whole `List`.
+const SEPARATOR: &str = "---\n";
+
+/// The document that holds an object, in its file as that was when it was read. For an item it is the whole `List`,
+/// and for a new object the empty stretch at the end of a file that need not exist.
 pub(crate) struct Passage {
     path: PathBuf,
     bytes: Vec<u8>,
     range: Range<usize>,
-    /// Whether a Secret is written in it.
-    pub(crate) has_secret: bool,
+    /// The file goes if nothing is left in it.
+    disposable: bool,
+}
+
+/// Why a file was left as it is.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Unsaved {
+    #[error("it changed on disk meanwhile")]
+    Changed,
+    #[error(transparent)]
+    Failed(#[from] io::Error),
 }
 
 impl Files {
     /// Reads the file now. Nothing if the object is no longer in it.
     pub(crate) fn passage(&self, path: &Path, kind: &Kind, key: &Key) -> io::Result<Option<Passage>> {
-        if path == super::disk::STANDARD_INPUT || !fs::metadata(path)?.is_file() {
-            return Err(io::Error::other("only a plain file can be edited"));
-        }
-        let bytes = fs::read(path)?;
-        if UTF_8.decode(&bytes).2 {
-            return Err(io::Error::other("some of its bytes are not text, and saving would change them"));
-        }
-        let objects = Vec::from_iter(manifest::read_each(&bytes).flatten().flat_map(Document::into_objects));
-        let is_it = |object: &&Document| {
+        let end = Passage::at_end(path)?;
+        let is_it = |object: &Document| {
             let own = Key::of(&object.value);
             let namespace = if own.namespace().is_empty() { self.namespace() } else { own.namespace() };
             is_named(object, kind, key) && (!kind.is_namespaced() || namespace == key.namespace())
         };
-        let Some(range) = objects.iter().find(is_it).map(Document::range) else { return Ok(None) };
-        let has_secret = objects.iter().any(|object| object.range() == range && secret::is_secret(&object.value));
-        Ok(Some(Passage { path: path.to_owned(), bytes, range, has_secret }))
+        let found = objects(&end.bytes).find(is_it);
+        Ok(found.map(|object| Passage { range: object.range(), ..end }))
+    }
+
+    /// Where new objects go: the first of the given paths that is a folder, or else the first YAML file.
+    pub(crate) fn home(&self) -> Option<PathBuf> {
+        let is_json = |path: &Path| path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("json"));
+        let roots = || self.roots.iter().filter(|root| *root != STANDARD_INPUT);
+        roots().find(|root| root.is_dir()).or_else(|| roots().find(|root| root.is_file() && !is_json(root))).cloned()
+    }
+
+    /// The stretch that was once added as `text`, with the separator before it. Nothing if it has changed since.
+    pub(crate) fn added(&self, path: &Path, text: &str) -> io::Result<Option<Passage>> {
+        let end = Passage::at_end(path)?;
+        let (text, separator) = (end.with_line_ends(text), end.with_line_ends(SEPARATOR));
+        let whole = UTF_8.decode(&end.bytes).0.into_owned();
+        let range = whole.rmatch_indices(&text).find_map(|(start, _)| {
+            let (before, after) = (&whole[..start], &whole[start + text.len()..]);
+            let before = before.strip_suffix(&separator).or(before.is_empty().then_some(""))?;
+            (after.is_empty() || after.starts_with("---")).then(|| before.len()..start + text.len())
+        });
+        let disposable = !self.roots.iter().any(|root| is_same_file(root, path));
+        Ok(range.map(|range| Passage { range, disposable, ..end }))
     }
 }
 
@@ -49,47 +76,96 @@ pub(crate) fn is_named(object: &Document, kind: &Kind, key: &Key) -> bool {
         && metadata["name"].as_str().or(metadata["generateName"].as_str()) == Some(key.name())
 }
 
+pub(crate) fn is_same_file(one: &Path, other: &Path) -> bool {
+    fs::canonicalize(one).is_ok_and(|one| fs::canonicalize(other).is_ok_and(|other| one == other))
+}
+
+pub(crate) fn holds_secret(text: &str) -> bool {
+    objects(text.as_bytes()).any(|object| secret::is_secret(&object.value))
+}
+
+fn objects(bytes: &[u8]) -> impl Iterator<Item = Document> + use<> {
+    manifest::read_each(bytes).flatten().flat_map(Document::into_objects)
+}
+
+/// A file that does not exist is empty.
+fn read(path: &Path) -> io::Result<Vec<u8>> {
+    fs::read(path).or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(Vec::new()) } else { Err(error) })
+}
+
 impl Passage {
+    /// The place for a new object in [`Files::home`]: in a folder, the end of `KIND-NAME.yaml`.
+    pub(crate) fn for_new(home: &Path, kind: &Kind, key: &Key) -> io::Result<Self> {
+        let is_odd = |letter: char| !letter.is_ascii_alphanumeric() && letter != '.';
+        let stem = format!("{}-{}", kind.name(), key.name()).to_lowercase().replace(is_odd, "-");
+        Self::at_end(&if home.is_dir() { home.join(stem + ".yaml") } else { home.to_owned() })
+    }
+
+    fn at_end(path: &Path) -> io::Result<Self> {
+        if path == STANDARD_INPUT || fs::metadata(path).is_ok_and(|found| !found.is_file()) {
+            return Err(io::Error::other("only a plain file can be edited"));
+        }
+        let bytes = read(path)?;
+        let (text, _, damaged) = UTF_8.decode(&bytes);
+        if damaged {
+            return Err(io::Error::other("some of its bytes are not text, and saving would change them"));
+        }
+        Ok(Self { path: path.to_owned(), range: text.len()..text.len(), bytes, disposable: false })
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+
     /// With line feeds for line ends.
     pub(crate) fn text(&self) -> String {
         UTF_8.decode(&self.bytes).0[self.range.clone()].replace("\r\n", "\n")
     }
 
-    /// Replaces the file in one step. Returns false, and writes nothing, if it has changed since it was read.
+    /// A text as it would stand in the passage's place: its last line ends, unless the passage's does not.
+    pub(in crate::cluster) fn fitted(&self, text: &str) -> String {
+        let is_open = |text: &str| !text.is_empty() && !text.ends_with('\n');
+        [text, if is_open(text) && !is_open(&self.text()) { "\n" } else { "" }].concat()
+    }
+
+    /// Replaces the file in one step, unless it has changed since it was read.
     ///
-    /// Its encoding, line ends, permissions and all outside the passage stay. A link still leads to it.
-    pub(crate) fn replace(&self, text: &str) -> io::Result<bool> {
-        let (bytes, path) = (self.with(text), fs::canonicalize(&self.path)?);
-        let readable = |bytes: &[u8]| manifest::read_each(bytes).flatten().count();
-        if readable(&bytes) != readable(&self.bytes) {
-            return Err(io::Error::other("the text would run into the file's other documents"));
+    /// Its encoding, line ends, owner, permissions and all outside the passage stay. A link still leads to it.
+    pub(in crate::cluster) fn replace(&self, text: &str) -> Result<(), Unsaved> {
+        let (bytes, path) = (self.with(text), fs::canonicalize(&self.path).unwrap_or_else(|_| self.path.clone()));
+        let count = |bytes: &[u8]| manifest::read_each(bytes).flatten().count();
+        if count(&bytes) + count(self.text().as_bytes()) != count(&self.bytes) + count(text.as_bytes()) {
+            return Err(io::Error::other("the text would run into the file's other documents").into());
         }
-        let permissions = fs::metadata(&path)?.permissions();
-        if permissions.readonly() {
-            return Err(io::Error::other("it is read-only"));
+        let existing = fs::metadata(&path).ok();
+        if existing.as_ref().is_some_and(|file| file.permissions().readonly()) {
+            return Err(io::Error::other("it is read-only").into());
         }
-        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
+        let mode = Permissions::from_mode(if existing.is_some() || holds_secret(text) { 0o600 } else { 0o666 });
+        let mut file = tempfile::Builder::new().permissions(mode).tempfile_in(path.parent().unwrap_or(&path))?;
         file.write_all(&bytes)?;
-        file.as_file().set_permissions(permissions)?;
-        file.as_file().sync_all()?;
-        if fs::read(&path)? != self.bytes {
-            return Ok(false);
+        if let Some(existing) = existing {
+            // Only root may give a file away. For anyone else it becomes their own, as with other editors.
+            fchown(file.as_file(), Some(existing.uid()), Some(existing.gid())).ok();
+            file.as_file().set_permissions(existing.permissions())?;
         }
-        file.persist(&path)?;
-        Ok(true)
+        file.as_file().sync_all()?;
+        if read(&path)? != self.bytes {
+            return Err(Unsaved::Changed);
+        }
+        match bytes.is_empty() && self.disposable {
+            true => fs::remove_file(&path)?,
+            false => drop(file.persist(&path).map_err(io::Error::from)?),
+        }
+        Ok(())
     }
 
     fn with(&self, text: &str) -> Vec<u8> {
         let (whole, encoding, _) = UTF_8.decode(&self.bytes);
-        let (before, old, after) = (&whole[..self.range.start], &whole[self.range.clone()], &whole[self.range.end..]);
-        let mut text = text.to_owned();
-        if old.ends_with('\n') && !text.ends_with('\n') {
-            text.push('\n');
-        }
-        let example: &str = if old.contains('\n') { old } else { &whole };
-        if example.contains("\r\n") {
-            text = text.replace('\n', "\r\n");
-        }
+        let (before, after) = (&whole[..self.range.start], &whole[self.range.end..]);
+        let is_added = self.range.is_empty() && !before.is_empty();
+        let line_end = if is_added && !before.ends_with('\n') { "\n" } else { "" };
+        let text = self.with_line_ends(&[line_end, if is_added { SEPARATOR } else { "" }, text].concat());
         let mark = if Encoding::for_bom(&self.bytes).is_some() { "\u{feff}" } else { "" };
         let whole = [mark, before, &text, after].concat();
         match encoding {
@@ -97,5 +173,12 @@ impl Passage {
             _ if encoding == UTF_16BE => whole.encode_utf16().flat_map(u16::to_be_bytes).collect(),
             _ => whole.into_bytes(),
         }
+    }
+
+    /// With the passage's line ends, or the file's if it has none.
+    fn with_line_ends(&self, text: &str) -> String {
+        let whole = UTF_8.decode(&self.bytes).0;
+        let example = Some(&whole[self.range.clone()]).filter(|own| own.contains('\n')).unwrap_or(&whole);
+        text.replace('\n', if example.contains("\r\n") { "\r\n" } else { "\n" })
     }
 }

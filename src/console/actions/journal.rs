@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::cluster::journal::{Action, Entry, Outcome};
-use crate::cluster::{Object, Verb};
+use crate::cluster::{Key, Object, Verb};
 use crate::console::Console;
 use crate::console::keymap::{Binding, Place};
 use crate::console::table::TableScreen;
@@ -44,19 +44,33 @@ fn revert(console: &mut Console) {
 
 /// Only the difference is undone, so what others have changed since stays.
 fn begin(console: &mut Console, entry: &Entry) -> Result<(), String> {
-    let Action::Write { verb, api_version, kind, .. } = &entry.action else { return Err("that was a program".into()) };
-    if (entry.context.as_str(), entry.server.as_str()) != (console.cluster().context(), console.cluster().server()) {
+    let Action::Write { verb, api_version, kind, namespace, name, file, .. } = &entry.action else {
+        return Err("that was a program".into());
+    };
+    let here = (console.cluster().context(), console.cluster().server());
+    if file.is_none() && (entry.context.as_str(), entry.server.as_str()) != here {
         return Err(format!("that change was made in {} ({}); switch there to revert it", entry.context, entry.server));
     }
+    let served = || {
+        let discovery = console.cluster().discoveries().borrow().clone();
+        let served = discovery.and_then(|known| known.of_object(api_version, kind).cloned());
+        served.ok_or_else(|| format!("{kind} is no longer known here"))
+    };
     match (&entry.outcome, verb, &entry.before, &entry.after) {
         (Outcome::Failed(_), ..) => return Err("that change was refused, so there is nothing to revert".into()),
         (Outcome::Unknown, ..) => return Err("it is not known whether that change happened".into()),
+        (_, _, before, after)
+            if let Some(path) = file
+                && (before.is_some() || after.is_some()) =>
+        {
+            let [before, after] = [before, after].map(|text| text.as_ref().and_then(Value::as_str).unwrap_or_default());
+            let served = served()?;
+            console.revert_in_file(path, &served, &Key::new(namespace, name), before, after)?;
+        }
         (_, Verb::Delete, Some(before), _) => console.review_change(&Value::Null, &authored(before)),
         (_, Verb::Create, _, Some(after)) => {
-            let discovery = console.cluster().discoveries().borrow().clone();
-            let resource = discovery.and_then(|known| Some(known.of_object(api_version, kind)?.resource().clone()));
-            let resource = resource.ok_or_else(|| format!("the cluster no longer serves {kind}"))?;
-            let object = Object::new(Arc::new(resource), after).map_err(|error| error.to_string())?;
+            let object =
+                Object::new(Arc::new(served()?.resource().clone()), after).map_err(|error| error.to_string())?;
             super::object::ask_to_delete(console, Arc::new(object));
         }
         (_, _, Some(before), Some(after)) => {

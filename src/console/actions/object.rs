@@ -33,6 +33,9 @@ fn reveal(console: &mut Console) {
 }
 
 pub(super) fn ask_to_delete(console: &mut Console, object: Arc<Object>) {
+    if console.cluster().files().is_some() {
+        return console.notify(Tone::WARNING, "deleting takes a cluster; among files, remove its document");
+    }
     let kind = object.resource().kind();
     let mut page = Page::titled(format_args!("Delete this {}?", kind.name()));
     page.push(Page::labelled("Name").and(Tone::Strong, object.key().name()));

@@ -49,12 +49,12 @@ pub(super) struct Editor {
 }
 
 impl Editor {
-    pub(super) fn new(sources: &Sources, subject: Subject, slot: Slot, buffer: Buffer) -> Self {
-        let ((report, checked), wake) = (mpsc::channel(), sources.wake.clone());
+    pub(super) fn new(console: &Console, subject: Subject, slot: Slot, buffer: Buffer) -> Self {
+        let (sources, (report, checked), show) = (console.sources(), mpsc::channel(), console.refresher());
         let inspector = inspector(sources, subject.key.namespace());
         let keeper = Keeper::start(Arc::clone(&inspector), subject.clone(), slot, move |checked| {
             report.send(checked).ok();
-            wake.notify_one();
+            show();
         });
         Self {
             cluster: sources.cluster.clone(),

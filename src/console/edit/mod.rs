@@ -14,6 +14,7 @@ mod offer;
 mod open;
 mod outside;
 mod report;
+mod revert;
 mod review;
 mod several;
 

@@ -35,7 +35,8 @@ pub(super) fn show(console: &mut Console, subject: Subject, slot: Slot, draft: D
     page.push(Line::new(Tone::Strong, format_args!("A draft from {} ago was not applied.", age(draft.saved))));
     page.push(Line::new(Tone::Plain, format_args!("{resume} resumes it; {discard} discards it and starts afresh.")));
     if draft.base != subject.base {
-        page.push(Line::new(Tone::Plain, "The object has changed since. The review will merge the two."));
+        let then = if subject.file.is_some() { "show that change" } else { "merge the two" };
+        page.push(Line::new(Tone::Plain, format_args!("The object has changed since. The review will {then}.")));
     }
     let began = subject.clone().resumed(draft.base.clone()).text();
     report::diff(&mut page, "The draft's changes", &manifest::diff(&began, &draft.text));

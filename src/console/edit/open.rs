@@ -82,15 +82,16 @@ pub(super) fn new_object(console: &mut Console) {
         Scope::Namespaces(names) if !names.contains(cluster.default_namespace()) => names.first().cloned(),
         _ => None,
     };
-    if cluster.files().is_some() {
-        return console
-            .notify(Tone::WARNING, "among files, a new object is a new file; it shows here once it is saved");
+    let home = cluster.files().map(|files| files.home());
+    if home == Some(None) {
+        return console.notify(Tone::WARNING, "a new object needs a folder or a YAML file among the paths of -f");
     }
     let inspector = inspector(console.sources(), "");
     let subject = async move {
         let served = served(&cluster, &kind).await?;
         let body = inspector.required_body(served.resource()).await;
-        Ok(Subject::new(&served, namespace.as_deref().unwrap_or(cluster.default_namespace())).with_body(body))
+        let subject = Subject::new(&served, namespace.as_deref().unwrap_or(cluster.default_namespace()));
+        Ok(home.flatten().into_iter().fold(subject.with_body(body), Subject::bound_for))
     };
     when_ready(console, subject, |console, subject| begin(console, subject, Tool::BuiltIn));
 }
@@ -111,12 +112,15 @@ impl Console {
             };
             Ok((manifest::to_yaml(&subject.shown(&new)), subject))
         };
-        when_ready(self, proposal, |console, (text, subject)| {
-            let slot = drafts(console).fresh(&identity(console.cluster(), &subject));
-            console.push(Editor::new(console.sources(), subject, slot, Buffer::new(&text, 0)));
-            review::propose(console);
-        });
+        when_ready(self, proposal, |console, (text, subject)| propose(console, subject, &text));
     }
+}
+
+/// Opens the review on a text that the operator has not typed.
+pub(super) fn propose(console: &mut Console, subject: Subject, text: &str) {
+    let slot = drafts(console).fresh(&identity(console.cluster(), &subject));
+    console.push(Editor::new(console, subject, slot, Buffer::new(text, 0)));
+    review::propose(console);
 }
 
 fn begin(console: &mut Console, subject: Subject, tool: Tool) {
@@ -143,7 +147,7 @@ pub(super) fn afresh(console: &mut Console, subject: Subject, slot: Slot, tool: 
 }
 
 pub(super) fn with(console: &mut Console, subject: Subject, slot: Slot, buffer: Buffer, tool: Tool) {
-    let editor = Editor::new(console.sources(), subject, slot, buffer);
+    let editor = Editor::new(console, subject, slot, buffer);
     editor.keep();
     console.push(editor);
     if tool == Tool::Outside {

@@ -55,7 +55,7 @@ pub(super) fn stage(page: &mut Page, stage: &Stage, outlook: Option<&Outlook>, k
 }
 
 fn owner(owner: &Owner, keymap: &Keymap) -> Line {
-    let jump = owner.object.as_ref().map(|_| format!("; {} goes there", keymap.key("go-to-owner"))).unwrap_or_default();
+    let jump = owner.trace.as_ref().map(|_| format!("; {} goes there", keymap.key("go-to-owner"))).unwrap_or_default();
     Line::marked(Health::Warning).and(Tone::Plain, format_args!("{} owns it and may undo the edit{jump}", owner.name))
 }
 
@@ -80,10 +80,10 @@ pub(super) fn headline(health: Health, text: &str) -> Line {
 fn verdict(plan: &Plan, keymap: &Keymap) -> Line {
     let [apply, mine, theirs] = ["apply", "keep-mine", "take-theirs"].map(|id| keymap.key(id));
     let does = if plan.creates() { "creates the object" } else { "applies the change" };
-    let file = plan.subject().file.as_ref().map(|path| path.display().to_string()).unwrap_or_default();
+    let file = plan.file().map(|path| path.display().to_string()).unwrap_or_default();
     match (&plan.verdict, &plan.meanwhile) {
         (Verdict::Writable, _) => headline(Health::Ok, &format!("{apply} writes {file}. Files have no dry run.")),
-        (Verdict::Refused, _) if !file.is_empty() => headline(Health::Failing, "The text cannot be written back."),
+        (Verdict::Refused, _) if !file.is_empty() => headline(Health::Failing, "The text cannot be saved."),
         (Verdict::Unchanged, _) if !file.is_empty() => {
             headline(Health::Ok, &format!("There is nothing to write to {file}."))
         }

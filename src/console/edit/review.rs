@@ -7,13 +7,13 @@ use ratatui::layout::Rect;
 
 use super::editor::Editor;
 use super::{REVIEW, report, several};
-use crate::cluster::{Error, Key, Kind};
+use crate::cluster::Error;
 use crate::console::Console;
 use crate::console::keymap::Place;
 use crate::console::pager::Pager;
 use crate::console::screen::{Command, Look, Response, Screen};
 use crate::manifest::Side;
-use crate::preflight::{Decision, Outcome, Outlook, Plan, Request, Subject, Verdict};
+use crate::preflight::{Decision, Outcome, Outlook, Plan, Request, Subject, Trace, Verdict};
 use crate::view::{Link, Page, Tone};
 
 /// Lies on top of its [`Editor`], whose text cannot change meanwhile.
@@ -72,8 +72,8 @@ impl Review {
         self.proposal && !matches!(self.stage, Stage::Applying(_))
     }
 
-    pub(super) fn owner(&self) -> Option<(Kind, Key)> {
-        self.plan()?.owner()?.object
+    pub(super) fn owner(&self) -> Option<Trace> {
+        self.plan()?.owner()?.trace
     }
 
     fn plan(&self) -> Option<&Arc<Plan>> {
@@ -114,13 +114,13 @@ impl Screen for Review {
 /// Reviews the editor's text, or reviews it again.
 pub(super) fn begin(console: &mut Console) {
     let Some(editor) = console.find_mut::<Editor>() else { return };
-    let Some(mut documents) = editor.documents() else {
+    let Some(documents) = editor.documents() else {
         return console.notify(Tone::FAILING, "the text has an error, so there is nothing to review yet");
     };
-    if documents.len() > 1 {
+    if documents.len() > 1 && editor.subject.file.is_none() {
         return several::begin(console, documents);
     }
-    let Some(document) = documents.pop() else { return };
+    let Some(document) = documents.into_iter().next() else { return };
     let text = editor.buffer.text().to_owned();
     let (cluster, subject, decisions) = (editor.cluster.clone(), editor.subject.clone(), editor.decisions.clone());
     let ticket = fastrand::u64(..);
@@ -156,9 +156,12 @@ fn look_ahead(console: &mut Console) {
 }
 
 pub(super) fn go_to_owner(console: &mut Console) {
-    if let Some((kind, key)) = console.top().and_then(Review::owner) {
-        console.follow(Link::Details(kind, key));
-    }
+    let Some(trace) = console.top().and_then(Review::owner) else { return };
+    console.spawn(trace.follow(console.cluster().clone()), |console, found| {
+        if let Some((kind, key)) = console.report(found).filter(|_| console.top::<Review>().is_some()) {
+            console.follow(Link::Details(kind, key));
+        }
+    });
 }
 
 /// Reviews a text that the console made.
@@ -199,8 +202,7 @@ pub(super) fn apply(console: &mut Console) {
                 if watched {
                     finish(console);
                 }
-                let (verb, kind) =
-                    (if plan.creates() { "created" } else { "saved" }, plan.subject().resource.kind().name());
+                let (verb, kind) = (if plan.creates() { "created" } else { "saved" }, plan.kind());
                 let merged = if merged { ", with the changes that others made meanwhile" } else { "" };
                 let tone = if warnings.is_empty() { Tone::OK } else { Tone::WARNING };
                 console.notify(tone, [vec![format!("{verb} {kind} {key}{merged}")], warnings].concat().join("; "));

@@ -13,7 +13,7 @@ use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
-pub(crate) use problem::{Fault, Problem};
+pub(crate) use problem::{Fault, Problem, nearest};
 
 use super::{FieldPath, Segment};
 

@@ -37,7 +37,7 @@ impl fmt::Display for Problem {
 }
 
 /// The name that `typed` is most likely a slip for.
-pub(super) fn nearest<'a>(typed: &str, names: impl Iterator<Item = &'a str>) -> Option<String> {
+pub(crate) fn nearest<'a>(typed: &str, names: impl Iterator<Item = &'a str>) -> Option<String> {
     let letters = |name: &str| name.to_lowercase().into_bytes();
     let typed = letters(typed);
     let most = (typed.len() / 3).clamp(1, 3);

@@ -42,7 +42,9 @@ impl Walk {
         }
         let choices = schema.choices();
         let same = |choice: &Value| choice == value || choice.is_number() && choice.as_f64() == value.as_f64();
-        if !choices.is_empty() && !choices.iter().any(same) {
+        // To a Go type, empty text is no value at all.
+        let is_unset = schema.built_in && *value == "";
+        if !(choices.is_empty() || is_unset || choices.iter().any(same)) {
             self.report(None, Fault::NotAChoice(choices.iter().map(Value::to_string).collect()));
         }
         bounds::unmet(schema.node, value).into_iter().for_each(|demand| self.report(None, Fault::Invalid(demand)));

@@ -5,5 +5,6 @@ mod helm;
 mod kustomize;
 mod lifecycle;
 mod origin;
+mod review;
 mod rig;
 mod sources;

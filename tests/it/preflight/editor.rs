@@ -1,9 +1,11 @@
 //! The editor and the review, on a cluster.
 
+use std::process::Command;
+
 use super::{CONFIG_MAP, POLICY};
 use crate::edit::desk::{Desk, Editing, PASSED, ready};
 use crate::support::keys::{ENTER, ESC, ctrl};
-use crate::support::{Terminal, shared};
+use crate::support::{Output, Program, Terminal, program, shared, until};
 
 fn tall(desk: &Desk) -> Terminal {
     let terminal = ready(desk.launch(&[]).size(160, 60));
@@ -33,6 +35,83 @@ fn the_schema_marks_completes_and_explains_fields() {
     terminal.wait_for("pathType: Exact");
     terminal.send("\x1bOQ");
     terminal.wait_for("determines the interpretation");
+}
+
+#[test]
+fn a_missing_backend_is_old_then_cured_then_new() {
+    let desk = Desk::ingress();
+    shared().apply_in(
+        &desk.namespace,
+        "{apiVersion: v1, kind: Service, metadata: {name: webs}, spec: {ports: [{port: 80}]}}",
+    );
+    let terminal = tall(&desk);
+    let says = |since: &str, service: &str| {
+        let is_it = |line: &str| line.contains(since) && line.contains(&format!("{service} does not exist"));
+        terminal.wait_until(&format!("{since} {service}"), |screen| screen.lines().any(is_it))
+    };
+    says("already:", "web");
+    terminal.append("name: web", "s");
+    says("cured:", "web");
+    terminal.send("ite");
+    says("new:", "website");
+    terminal.review(PASSED);
+    says("new:", "website");
+}
+
+#[test]
+fn the_review_leads_to_the_newest_record_of_the_helm_release_that_owns_the_object() {
+    let Some(helm) = program(Program::Helm) else { return };
+    let desk = Desk::with("configmaps", "{apiVersion: v1, kind: ServiceAccount, metadata: {name: other}}");
+    desk.home.write("chart/Chart.yaml", "{apiVersion: v2, name: shop, version: 1.0.0}");
+    desk.home.write("chart/templates/a.yaml", CONFIG_MAP);
+    for _ in 0..2 {
+        let mut command = Command::new(&helm);
+        command.args(["upgrade", "--install", "shop", "./chart", "-n", &desk.namespace, "--kubeconfig"]);
+        command.arg(shared().kubeconfig()).current_dir(desk.home.path()).env("HOME", desk.home.path());
+        Output::of(command, b"").success();
+    }
+    let terminal = tall(&desk);
+    terminal.append("colour: red", "dish");
+    terminal.review(&format!("the Helm release {}/shop owns it and may undo the edit; o goes there", desk.namespace));
+    terminal.send("o");
+    terminal.wait_for("sh.helm.release.v1.shop.v2");
+}
+
+#[test]
+fn enter_before_the_dry_run_applies_nothing_and_esc_during_the_write_keeps_the_draft() {
+    let (desk, proxy) = (Desk::with("configmaps", CONFIG_MAP), shared().proxy());
+    let terminal = ready(desk.launch(&[]).kubeconfig(proxy.kubeconfig()).size(160, 60));
+    terminal.open();
+    terminal.append("colour: red", "dish");
+    proxy.go_silent();
+    terminal.review("Asking the server");
+    terminal.send(ENTER);
+    terminal.wait_for("nothing was applied: the dry run had not answered yet");
+    terminal.send(ESC);
+    terminal.wait_for("Edit ConfigMap");
+    proxy.restore();
+    proxy.cut();
+    until("a review gets through", || {
+        terminal.send(ctrl('s'));
+        let ended = |screen: &str| screen.contains("The webhook chain") || screen.contains("could not be checked");
+        let passed = terminal.wait_until("the review ends", ended).contains(PASSED);
+        if !passed {
+            terminal.send(ESC);
+            terminal.wait_for("Edit ConfigMap");
+        }
+        passed
+    });
+    assert_eq!(desk.object()["data"]["colour"], "red");
+
+    proxy.go_silent();
+    terminal.send(ENTER);
+    terminal.wait_for("Applying…");
+    terminal.send(ESC);
+    terminal.wait_for("ConfigMap (1)");
+    proxy.refuse();
+    terminal.wait_for("may or may not have been saved");
+    terminal.send("e");
+    assert!(terminal.wait_for("colour: reddish").contains("was not applied"));
 }
 
 #[test]

@@ -2,10 +2,12 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
 
+use crate::console::wait_selected;
 use crate::edit::desk::{Editing, ready};
-use crate::support::keys::ENTER;
-use crate::support::{Home, Terminal};
+use crate::support::keys::{END, ENTER, ESC, ctrl};
+use crate::support::{Home, Output, Terminal, until};
 
 const FILE: &str = "\
 # the first
@@ -65,4 +67,97 @@ fn a_change_made_meanwhile_is_kept_or_asked_about() {
     terminal.send(ENTER);
     terminal.wait_for("✓ saved");
     assert_eq!(fs::read_to_string(&path).unwrap(), theirs.replace("blue", "reddish"));
+}
+
+fn confirm(terminal: &Terminal, question: &str, outcome: &str) {
+    terminal.wait_for(question);
+    terminal.send(ENTER);
+    terminal.wait_for(outcome);
+}
+
+fn revert(terminal: &Terminal, did: &str) {
+    terminal.send("J");
+    wait_selected(terminal, did);
+    terminal.send("r");
+}
+
+#[test]
+fn the_journal_lists_and_reverts_an_edit_and_keeps_no_secret() {
+    let home = Home::new();
+    let path = home.write("in/a.yaml", FILE);
+    home.write("in/b.yaml", "apiVersion: v1\nkind: Secret\nmetadata: {name: vault}\nstringData:\n  pin: hunter\n");
+    let terminal = editor(&home);
+    terminal.send(ctrl('s'));
+    confirm(&terminal, "writes in/a.yaml", "✓ saved");
+    terminal.send("J");
+    wait_selected(&terminal, "edited");
+    terminal.send(ENTER);
+    assert!(terminal.wait_for("colour: reddish").contains("in/a.yaml"));
+    home.write("in/a.yaml", fs::read_to_string(&path).unwrap().replace("other", "renamed"));
+    terminal.send("r");
+    confirm(&terminal, "writes in/a.yaml", "✓ saved");
+    until("it is undone", || fs::read_to_string(&path).unwrap() == FILE.replace("other", "renamed"));
+
+    terminal.send(":secrets\r");
+    wait_selected(&terminal, "vault");
+    terminal.open();
+    terminal.append("pin: hunter", &format!("2{}", ctrl('s')));
+    confirm(&terminal, "writes in/b.yaml", "✓ saved Secret");
+    revert(&terminal, "Secret");
+    terminal.wait_for("was not kept");
+    let mut search = Command::new("grep");
+    search.args(["-rl", "hunter", "."]).current_dir(home.path());
+    assert_eq!(Output::of(search, b"").success(), "./in/b.yaml\n");
+}
+
+#[test]
+fn a_new_object_gets_a_file_in_a_folder_or_joins_a_file_and_can_be_taken_back() {
+    let added =
+        "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: subjects\n  namespace: default\ndata:\n  key: value\n";
+    let old = FILE.replace('\n', "\r\n");
+    let joined = format!("{FILE}---\n{added}").replace('\n', "\r\n");
+    for (root, file, expected) in [("in", "in/configmap-subjects.yaml", added), ("in/a.yaml", "in/a.yaml", &joined)] {
+        let home = Home::new();
+        let path = home.write("in/a.yaml", &old);
+        let terminal = ready(home.launch(&["-f", root, "--view", "configmaps"]));
+        terminal.send("nsubject");
+        terminal.review("ConfigMap default/subject is already in in/a.yaml:4");
+        terminal.send(ESC);
+        terminal.wait_for("New ConfigMap");
+        terminal.send([END, "s", &ctrl('s')].concat());
+        confirm(&terminal, &format!("writes {file}"), "✓ created ConfigMap default/subjects");
+        assert_eq!(fs::read_to_string(home.path().join(file)).unwrap(), expected);
+
+        revert(&terminal, "created");
+        confirm(&terminal, "Enter remove", "✓ removed");
+        assert_eq!(fs::read_to_string(&path).unwrap(), old);
+        assert_eq!(fs::read_dir(home.path().join("in")).unwrap().count(), 1);
+        revert(&terminal, "deleted");
+        confirm(&terminal, "Files have no dry run", "✓ created");
+        assert_eq!(fs::read_to_string(home.path().join(file)).unwrap(), expected);
+    }
+}
+
+#[test]
+fn read_only_holds_for_files() {
+    let (flagged, set) = (Home::new(), Home::new());
+    set.write(".config/kubeapps-tui/settings.yaml", "version: 1\nreadOnly: true\n");
+    for (home, flags) in [(flagged, &["--read-only"][..]), (set, &[])] {
+        home.write("in/a.yaml", FILE);
+        let terminal = ready(home.launch(&[&["-f", "in", "--view", "configmaps"], flags].concat()));
+        terminal.send("e");
+        assert!(!terminal.wait_for("is read-only").contains("Edit ConfigMap"));
+    }
+}
+
+#[test]
+fn built_in_kinds_are_completed_and_explained_without_a_cluster() {
+    let home = Home::new();
+    home.write("in/a.yaml", "apiVersion: v1\nkind: Service\nmetadata: {name: subject}\nspec:\n  clusterIP: None\n");
+    let terminal = ready(home.launch(&["-f", "in", "--view", "services"]));
+    terminal.open();
+    terminal.append("clusterIP: None", "\rclu\0[]\rty\0L\0");
+    assert!(terminal.wait_for("type: LoadBalancer").contains("clusterIPs: []"));
+    terminal.send("\x1bOQ");
+    terminal.wait_for("determines how the Service is exposed");
 }
