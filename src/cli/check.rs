@@ -8,10 +8,12 @@ use color_eyre::Result;
 use serde::Serialize;
 
 use super::output::{self, Format};
+use super::policy::near_miss;
 use super::{Connection, USAGE};
 use crate::catalog::Flags;
 use crate::cluster::{Key, Scope, files};
 use crate::manifest::{self, Document, FieldPath, Position};
+use crate::policy::PolicyId;
 use crate::policy::live::Side;
 use crate::preflight::{Inspector, Problem, Severity, Since, Trial};
 use crate::view::text::escape;
@@ -64,10 +66,8 @@ impl Printed {
 /// Exits 1 if an object would be refused, and 2 if some input could not be read.
 pub(super) fn run(args: Args, before: Connection) -> Result<ExitCode> {
     let (objects, mut printed) = read(&args.manifests);
-    for path in &args.policies {
-        std::fs::metadata(path).map_err(|error| color_eyre::eyre::eyre!("{}: {error}", path.display()))?;
-    }
-    let unreadable = !printed.is_empty();
+    printed.extend(args.policies.iter().flat_map(policy_faults));
+    let unread = printed.len();
     let documents = Vec::from_iter(objects.iter().map(|(_, document)| document.clone()));
     let trials = if documents.is_empty() { Vec::new() } else { super::block_on(try_all(&args, before, documents))? };
     for ((file, document), trial) in objects.iter().zip(&trials) {
@@ -80,16 +80,16 @@ pub(super) fn run(args: Args, before: Connection) -> Result<ExitCode> {
         Format::Json => output::json(&printed)?,
         Format::Text => {
             output::print(&text(&printed))?;
-            eprintln!("objects checked: {}; would be refused: {refused}", trials.len());
+            let unread = if unread > 0 { format!("; could not be read: {unread}") } else { String::new() };
+            eprintln!("objects checked: {}; would be refused: {refused}{unread}", trials.len());
         }
     }
-    Ok(ExitCode::from(if unreadable { USAGE } else { u8::from(refused > 0) }))
+    Ok(ExitCode::from(if unread > 0 { USAGE } else { u8::from(refused > 0) }))
 }
 
 /// The objects, and what could not be read. In a folder, documents that are no objects are passed over.
 fn read(paths: &[PathBuf]) -> (Vec<(PathBuf, Document)>, Vec<Printed>) {
     let (mut objects, mut faults) = (Vec::new(), Vec::new());
-    let unreadable = |cause: String| Problem::error(None, cause).coded("unreadable");
     for root in paths {
         let known = (objects.len(), faults.len());
         for (path, bytes) in files::read_under(root) {
@@ -106,10 +106,33 @@ fn read(paths: &[PathBuf]) -> (Vec<(PathBuf, Document)>, Vec<Printed>) {
             }
         }
         if known == (objects.len(), faults.len()) {
-            faults.push(Printed::new(root, Position::START, &unreadable("it holds no object".into()), None));
+            faults.push(Printed::new(root, Position::START, &unreadable("it holds no object"), None));
         }
     }
     (objects, faults)
+}
+
+/// What keeps a path of `--policies` from giving its policies. Without this, a slip there would let everything pass.
+fn policy_faults(root: &PathBuf) -> Vec<Printed> {
+    match std::fs::metadata(root) {
+        Err(error) => return vec![Printed::new(root, Position::START, &unreadable(error.to_string()), None)],
+        // A pipe can be read only once.
+        Ok(pipe) if !pipe.is_file() && !pipe.is_dir() => return Vec::new(),
+        Ok(_) => {}
+    }
+    let (objects, mut faults) = read(std::slice::from_ref(root));
+    for (path, document) in &objects {
+        let start = || document.locate(&FieldPath::root());
+        faults.extend(near_miss(&document.value).map(|cause| Printed::new(path, start(), &unreadable(cause), None)));
+    }
+    if faults.is_empty() && objects.iter().all(|(_, document)| PolicyId::of(&document.value).role().is_none()) {
+        faults.push(Printed::new(root, Position::START, &unreadable("it holds no policy"), None));
+    }
+    faults
+}
+
+fn unreadable(cause: impl Into<String>) -> Problem {
+    Problem::error(None, cause).coded("unreadable")
 }
 
 async fn try_all(args: &Args, before: Connection, documents: Vec<Document>) -> Result<Vec<Trial>> {

@@ -8,11 +8,13 @@ use std::{
 
 use color_eyre::eyre::{Result, WrapErr, bail, eyre};
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use super::table;
 use crate::{
-    manifest::{self, Document},
-    policy::{Malformed, json},
+    cluster::files::built_in,
+    manifest::{self, Document, schema::nearest},
+    policy::{Malformed, PolicyId, json},
 };
 
 /// The files that `paths` name: each file itself, and the YAML and JSON files below each folder that are not hidden.
@@ -100,6 +102,14 @@ pub(super) fn objects(files: &[PathBuf]) -> impl Iterator<Item = Result<Value>> 
             if document.value["kind"].as_str().is_none_or(str::is_empty) {
                 bail!("{}:{}: the document has no kind", file.display(), document.line());
             }
+            if let (Some(version), Some(kind)) =
+                (document.value["apiVersion"].as_str(), document.value["kind"].as_str())
+                && built_in::rules_out(version, kind)
+            {
+                let place = format!("{}:{}", file.display(), document.line());
+                let cause = format!("{place}: no cluster serves {kind} in {version}, so rules may pass it by");
+                eprintln!("warning: {}", table::printable(&cause));
+            }
             if json::metadata(&document.value, "namespace").is_empty() {
                 json::set_metadata(&mut document.value, "namespace", "default");
             }
@@ -117,6 +127,28 @@ pub(super) fn parse<T: DeserializeOwned>(file: &Path) -> Result<T> {
     let first = manifest::read_each(&bytes(file)?).next().transpose().wrap_err_with(|| file.display().to_string())?;
     let value = first.map_or_else(|| serde_json::Map::new().into(), |document| document.value);
     serde_json::from_value(value).wrap_err_with(|| file.display().to_string())
+}
+
+/// What keeps a document that is meant as a policy from being one, such as `kind: clusterpolicy`.
+pub(in crate::cli) fn near_miss(document: &Value) -> Option<String> {
+    const KINDS: [&str; 6] = [
+        "ClusterPolicy",
+        "Policy",
+        "ValidatingPolicy",
+        "NamespacedValidatingPolicy",
+        "ValidatingAdmissionPolicy",
+        "ValidatingAdmissionPolicyBinding",
+    ];
+    let is_policy = |document: &Value| PolicyId::of(document).role().is_some();
+    let fields = document.as_object().filter(|_| !is_policy(document))?;
+    let loosely = |name: &str| {
+        let (_, value) = fields.iter().find(|(key, _)| key.trim().eq_ignore_ascii_case(name))?;
+        Some(value.as_str()?.trim().to_lowercase())
+    };
+    let kind = nearest(&loosely("kind")?, KINDS.into_iter())?;
+    let Some(version) = loosely("apiVersion") else { return Some(format!("this {kind} has no apiVersion")) };
+    is_policy(&json!({ "apiVersion": version, "kind": kind }))
+        .then(|| format!("a policy needs `apiVersion: {version}` and `kind: {kind}`, in exactly these letters"))
 }
 
 /// `FILE:LINE: PATH: CAUSE`

@@ -12,6 +12,8 @@ mod values;
 
 use std::process::ExitCode;
 
+pub(super) use self::files::near_miss;
+
 #[derive(clap::Args)]
 pub(super) struct Args {
     #[command(subcommand)]

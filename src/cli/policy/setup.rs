@@ -19,6 +19,8 @@ pub(super) struct Policies {
     pub documents: Vec<Value>,
     pub rejected: Vec<Rejected>,
     pub exceptions: usize,
+    /// The given paths that hold nothing that is even meant as a policy.
+    pub barren: Vec<PathBuf>,
 }
 
 /// A document that could not be loaded. It does not stop the others.
@@ -41,7 +43,12 @@ impl Policies {
         let files = files::expand(paths)?;
         let read: Vec<(_, Vec<_>)> = files.par_iter().map(|file| (file, files::documents(file).collect())).collect();
         let mut candidates = Vec::new();
+        policies.barren = paths.to_vec();
         for (file, documents) in read {
+            let is_other = |it: &Value| PolicyId::of(it).role().is_none() && files::near_miss(it).is_none();
+            if !documents.iter().all(|document| document.as_ref().is_ok_and(|it| is_other(&it.value))) {
+                policies.barren.retain(|path| !file.starts_with(path));
+            }
             for document in documents {
                 match document.map(|document| (PolicyId::of(&document.value).role(), document)) {
                     Ok((Some(Role::Classic | Role::Validating | Role::Unsupported), document)) => {
@@ -52,7 +59,10 @@ impl Policies {
                         let cause = fault.map(|fault| files::place(file, &document, &fault));
                         policies.rejected.extend(cause.map(|cause| Rejected { name: None, cause }));
                     }
-                    Ok(_) => {}
+                    Ok((_, document)) => policies.rejected.extend(files::near_miss(&document.value).map(|cause| {
+                        let name = Some(json::metadata(&document.value, "name").to_owned());
+                        Rejected { name, cause: format!("{}:{}: {cause}", file.display(), document.line()) }
+                    })),
                     Err(error) => policies.rejected.push(Rejected { name: None, cause: format!("{error:#}") }),
                 }
             }

@@ -143,3 +143,22 @@ fn results_keep_the_order_of_many_objects() {
         names
     );
 }
+
+#[test]
+fn a_file_that_gives_no_policy_is_named_with_the_cause() {
+    let good = policy("p", json!({"validate": {"pattern": {"spec": {"priority": 3}}}}));
+    for (policies, code, words) in [
+        (String::new(), 0, "warning: policies.yaml holds no policy"),
+        (POD.to_owned(), 0, "warning: policies.yaml holds no policy"),
+        (good.replace("ClusterPolicy", "clusterpolicy"), 1, "policies.yaml:2: a policy needs"),
+        (good.replace("ClusterPolicy", "ClusterPolicy."), 1, "`kind: ClusterPolicy`"),
+        (good.replace("kind: Cluster", "Kind: Cluster"), 1, "`kind: ClusterPolicy`"),
+        (good.replace("apiVersion: kyverno.io/v1\n", ""), 1, "has no apiVersion"),
+    ] {
+        let output = Files::new(&policies, POD).apply(&[]);
+        assert!(output.code() == code && output.stderr.contains(words), "{output:?}");
+    }
+    assert_eq!(Files::new(&good, POD).apply(&[]).stderr, "");
+    assert!(Files::new(&good, &POD.replace("Pod", "POD")).apply(&[]).stderr.contains("no cluster serves POD in v1"));
+    assert!(Files::new(&good, "").apply(&[]).stderr.contains("hold no object"));
+}

@@ -24,27 +24,27 @@ spec:
         resources: {limits: {cpu: 1, memory: 1Gi}}
 ";
 
-fn on_cluster(namespace: &str, text: &str) -> Output {
+pub(super) fn on_cluster(namespace: &str, text: &str) -> Output {
     let home = Home::new();
     home.write("a.yaml", text);
     home.launch(&["check", "a.yaml", "-n", namespace, "-o", "json"]).kubeconfig(shared().kubeconfig()).run()
 }
 
-fn on_files(home: &Home, text: &str) -> Output {
+pub(super) fn on_files(home: &Home, text: &str) -> Output {
     home.write("a.yaml", text);
     home.write("world/empty.yaml", "");
     home.launch(&["check", "a.yaml", "-f", "world", "-o", "json"]).run()
 }
 
 /// The exit code, and `line code` for each finding of a severity.
-fn found(output: &Output, severity: &str) -> (i32, Vec<String>) {
+pub(super) fn found(output: &Output, severity: &str) -> (i32, Vec<String>) {
     let all: Vec<Value> = serde_json::from_str(&output.stdout).unwrap_or_else(|_| panic!("{}", output.stderr));
     println!("{}", output.stdout);
     let some = all.iter().filter(|finding| finding["severity"] == severity);
     (output.code(), some.map(|finding| format!("{} {}", finding["line"], finding["code"].as_str().unwrap())).collect())
 }
 
-fn refused(findings: &[&str]) -> (i32, Vec<String>) {
+pub(super) fn refused(findings: &[&str]) -> (i32, Vec<String>) {
     (i32::from(!findings.is_empty()), findings.iter().map(ToString::to_string).collect())
 }
 
@@ -57,6 +57,10 @@ fn the_cluster_and_the_built_in_types_find_the_same_faults_on_the_same_lines() {
         ("replicas: 1", "replicas: one", &["6 wrong-type"], "must be an integer"),
         ("replicas: 1", "replicas: 1\n  replicas: 2", &["7 duplicate-key"], "line 6"),
         ("kind: Deployment", "kind: DEPLOYMENT", &["1 unknown-kind"], "Deployment in apps/v1"),
+        ("kind: Deployment", "kind: Deploymnet", &["1 unknown-kind"], "did you mean Deployment in apps/v1"),
+        ("apps/v1", "v1", &["1 unknown-kind"], "did you mean Deployment in apps/v1"),
+        ("- name: web\n        image", "- image", &["14 missing-field"], "name is required"),
+        ("image: web", "image: web\n        imagePullPolicy: always", &["16 invalid-value"], "IfNotPresent"),
         ("apps/v1", "extensions/v1beta1", &["1 removed-api"], "use apps/v1"),
     ] {
         let text = DEPLOYMENT.replacen(old, new, 1);
@@ -65,9 +69,6 @@ fn the_cluster_and_the_built_in_types_find_the_same_faults_on_the_same_lines() {
             assert!(output.stdout.contains(words));
         }
     }
-    let nameless = DEPLOYMENT.replace("- name: web\n        image", "- image");
-    assert_eq!(found(&on_cluster(&namespace, &nameless), "error"), refused(&["14 missing-field"]));
-    assert!(on_files(&home, &nameless).stdout.contains("not checked: required fields"));
     assert_eq!(shared().kubectl(&["-n", &namespace, "get", "deployments", "-o", "name"]).trim(), "");
 }
 
@@ -132,8 +133,23 @@ fn unreadable_input_exits_2_and_hides_no_other_finding() {
     let output = on_files(&home, &format!("a:\n\tb: 1\n---\n{}", CONFIG_MAP.replace("\ndata:", "\ndate:")));
     assert_eq!(found(&output, "error"), (2, vec!["2 unreadable".into(), "11 unknown-field".into()]));
     assert!(on_files(&home, &CONFIG_MAP.replacen(": ", ":\u{a0}", 1)).stdout.contains("no-break space"));
+    assert!(on_files(&home, &format!("```yaml\n{CONFIG_MAP}```\n")).stdout.contains("Markdown fence"));
     assert_eq!(on_files(&home, "# nothing\n").code(), 2);
     assert_eq!(home.launch(&["check", "absent.yaml"]).run().code(), 2);
+
+    home.write("in/a.yaml", CONFIG_MAP);
+    home.write("in/b.yaml", CONFIG_MAP.replace("apiVersion", "apiversion"));
+    let output = home.launch(&["check", "in", "-f", "in"]).run();
+    assert!(output.code() == 1 && output.stdout.contains("in/b.yaml:1:1: error: apiVersion must"), "{output:?}");
+    for (policy, words) in [
+        (CONFIG_MAP.to_owned(), "holds no policy"),
+        (POLICY.replace("kind: Policy", "kind: policy"), "`kind: Policy`"),
+        (POLICY.replace("  rules", "\trules"), "tab"),
+    ] {
+        home.write("policy.yaml", policy);
+        let output = home.launch(&["check", "in/a.yaml", "-f", "in", "--policies", "policy.yaml"]).run();
+        assert!(output.code() == 2 && output.stdout.contains(words), "{output:?}");
+    }
 }
 
 #[test]
@@ -150,4 +166,32 @@ fn an_ingress_conflict_and_an_invalid_policy_application_and_app_manifest_are_fo
     assert!(on_files(&home, application).stdout.contains("application-invalid"));
     let manifest = "{apiVersion: apps.grafana.app/v1alpha1, kind: AppManifest, metadata: {name: a}, spec: {}}";
     assert!(on_files(&home, manifest).stdout.contains("app-manifest-invalid"));
+}
+
+#[test]
+fn a_webhook_that_would_lock_the_cluster_is_found_before_it_exists() {
+    let namespace = shared().namespace("check");
+    let text = format!(
+        "apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {{name: lock}}
+webhooks:
+- name: lock.check.test
+  sideEffects: None
+  admissionReviewVersions: [v1]
+  failurePolicy: Fail
+  clientConfig: {{service: {{namespace: {namespace}, name: guard}}}}
+  rules: [{{apiGroups: ['*'], apiVersions: ['*'], operations: ['*'], resources: ['*']}}]
+---
+{{apiVersion: v1, kind: Service, metadata: {{name: guard}}, spec: {{selector: {{app: guard}}, ports: [{{port: 443}}]}}}}
+"
+    );
+    let codes = |text: &str| found(&on_cluster(&namespace, text), "warning").1.join(" ");
+    let (locking, ignored) = (codes(&text), codes(&text.replace("Fail", "Ignore")));
+    for code in ["webhook-intercepts-own-pods", "webhook-covers-kube-system", "webhook-covers-leases"] {
+        assert!(locking.contains(code) && !ignored.contains(code), "{code}: {locking}; {ignored}");
+    }
+    assert!(!locking.contains("webhook-service-missing"), "{locking}");
+    assert!(codes(text.split("---").next().unwrap()).contains("webhook-service-missing"));
+    assert!(shared().get(&["validatingwebhookconfigurations", "lock"]).is_null());
 }

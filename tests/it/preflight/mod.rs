@@ -1,5 +1,6 @@
 //! What the editor and `check` know before anything is written.
 
+mod built_in;
 mod check;
 mod editor;
 mod files;

@@ -84,6 +84,9 @@ impl Job<'_> {
         for rejected in &self.policies.rejected {
             all.complain(&rejected.cause);
         }
+        for path in &self.policies.barren {
+            eprintln!("warning: {} holds no policy", table::printable(&path.to_string_lossy()));
+        }
         loop {
             let readable =
                 objects.by_ref().filter_map(|read| read.map_err(|error| all.complain(&format!("{error:#}"))).ok());
@@ -98,6 +101,9 @@ impl Job<'_> {
         }
         for payload in payloads {
             self.gather(&mut all, self.render(&Value::Null, self.setup.review_payload(payload)), out)?;
+        }
+        if all.objects + all.unreadable == 0 && !self.args.cluster {
+            eprintln!("warning: the files of --resource hold no object");
         }
         all.summary.error += all.unreadable;
         self.finish(&all, out)?;
