@@ -6,7 +6,6 @@ use std::fs::{self, DirBuilder, OpenOptions};
 use std::io::{self, Write as _};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::process::ExitStatus;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -55,6 +54,14 @@ pub(crate) enum Action {
     Launch {
         program: String,
         purpose: String,
+    },
+    /// A call to an app's route. Its query and body may hold secrets.
+    Route {
+        method: String,
+        kind: String,
+        namespace: String,
+        name: String,
+        path: String,
     },
 }
 
@@ -192,9 +199,10 @@ impl<'a> Note<'a> {
         journal.append(&entry)
     }
 
-    pub(super) fn exited(mut self, status: ExitStatus) {
+    /// For what ends with a status of its own: a program or a route.
+    pub(super) fn ended(mut self, succeeded: bool, status: impl ToString) {
         if let Some((_, entry)) = &mut self.0 {
-            entry.outcome = if status.success() { Outcome::Done } else { Outcome::Failed(status.to_string()) };
+            entry.outcome = if succeeded { Outcome::Done } else { Outcome::Failed(status.to_string()) };
         }
     }
 }

@@ -108,8 +108,23 @@ impl Writer {
         let note = Note::begin(&self.cluster, self.actor.as_deref(), action);
         let output = self.until_fenced(async { child.wait_with_output().await.map_err(failure) }).await?;
         group.disarm();
-        note.exited(output.status);
+        note.ended(output.status.success(), output.status);
         Ok(output)
+    }
+
+    /// Calls an app's route that may change something. `call` is not begun unless writes are allowed.
+    pub(crate) async fn call<T>(
+        &self,
+        action: Action,
+        call: impl Future<Output = T>,
+        status: impl FnOnce(&T) -> http::StatusCode,
+    ) -> Result<T, Error> {
+        self.admit()?;
+        let note = Note::begin(&self.cluster, self.actor.as_deref(), action);
+        let answer = self.until_fenced(async { Ok(call.await) }).await?;
+        let status = status(&answer);
+        note.ended(status.is_success(), status);
+        Ok(answer)
     }
 
     fn admit(&self) -> Result<(), Error> {

@@ -6,7 +6,6 @@ use std::time::Duration;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use serde_json::{Value, json};
 
-use super::manifest::APP_ANNOTATION;
 use super::{Error, ManifestData, ManifestKind};
 use crate::cluster::{self, Cluster, Key, ResourceType, Write, Writer};
 
@@ -19,10 +18,6 @@ fn resource() -> ResourceType {
 
 async fn live(cluster: &Cluster, name: &str) -> Result<Option<Value>, Error> {
     cluster.get(&resource(), &Key::new("", name)).await.map_err(Error::during(format!("read the CRD {name}")))
-}
-
-fn is_ours(crd: &Value, manifest: &ManifestData) -> bool {
-    crd["metadata"]["annotations"][APP_ANNOTATION] == manifest.app_name.as_str()
 }
 
 fn has_webhook(crd: &Value) -> bool {
@@ -90,7 +85,7 @@ impl Step {
         let (name, narrowed) = (manifest.crd_name(kind), kind.converts() && converter.is_none());
         let (live, mut crd) = (live(cluster, &name).await?, manifest.crd(kind, converter));
         let action = match &live {
-            Some(live) if !is_ours(live, manifest) => Action::Foreign,
+            Some(live) if !manifest.owns(live) => Action::Foreign,
             Some(live) if narrowed && has_webhook(live) => {
                 Action::Converting(live["spec"]["conversion"]["webhook"]["clientConfig"].clone())
             }
@@ -113,6 +108,16 @@ impl Step {
         Ok(Self { name, action, stored })
     }
 
+    /// The step for an app's own kind. Its webhooks and routes must not reach the objects of someone else's CRD.
+    pub(super) fn owned_by(self, manifest: &ManifestData) -> Result<Self, Error> {
+        match self.action {
+            Action::Foreign => {
+                Err(Error::Foreign { kind: "CRD".into(), name: self.name, app: manifest.app_name.clone() })
+            }
+            _ => Ok(self),
+        }
+    }
+
     /// The step for a stand-in. The real CRD keeps our annotation when it is applied over one.
     pub(super) fn only_creating(self) -> Self {
         let updates = matches!(self.action, Action::Apply { new: false, .. });
@@ -121,11 +126,6 @@ impl Step {
 
     pub(crate) fn writes(&self) -> bool {
         matches!(self.action, Action::Apply { .. })
-    }
-
-    /// The CRD's name, if it is someone else's.
-    pub(super) fn foreign(&self) -> Option<&str> {
-        matches!(self.action, Action::Foreign).then_some(self.name.as_str())
     }
 
     pub(super) async fn rehearse(&self, writer: &Writer) -> Result<(), Error> {
@@ -188,7 +188,7 @@ impl Stranded {
             let calls_it =
                 |crd: &Value| crd["spec"]["conversion"]["webhook"]["clientConfig"]["caBundle"] == converter["caBundle"];
             let live = live(cluster, &manifest.crd_name(kind)).await?;
-            found.extend(live.filter(|crd| is_ours(crd, manifest) && has_webhook(crd) && calls_it(crd)).map(Self));
+            found.extend(live.filter(|crd| manifest.owns(crd) && has_webhook(crd) && calls_it(crd)).map(Self));
         }
         Ok(found)
     }

@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
+use super::manifest::APP_ANNOTATION;
 use crate::cluster;
 use crate::runner::BoxError;
 
@@ -37,6 +38,16 @@ pub enum Error {
         app: String,
         /// The kind.
         kind: String,
+    },
+    /// A CRD or a webhook configuration that the app needs exists, and is not marked as the app's.
+    #[error("the {kind} {name} is not this app's; to hand it over, give it the annotation {APP_ANNOTATION}={app}")]
+    Foreign {
+        /// The object's kind.
+        kind: String,
+        /// Its name.
+        name: String,
+        /// The app.
+        app: String,
     },
     /// The text cannot be a webhook's address.
     #[error("{0}")]

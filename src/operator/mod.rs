@@ -65,5 +65,6 @@ pub use manifest::{KindPermission, KindVersion, Manifest, ManifestData, Manifest
 pub(crate) use rights::{reader_and_editor, rule};
 pub use route::{RouteRequest, RouteResponse};
 pub use runnable::Operator;
+pub(crate) use server::Offered;
 pub use server::{Address, Server};
 pub use webhooks::FailurePolicy;

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::Error;
 use super::server::Endpoint;
-use super::webhooks::{Phase, Webhooks, withdraw};
+use super::webhooks::{Phase, Webhooks};
 use crate::cluster::{ResourceType, Write, Writer};
 
 const LABEL: &str = "kubeapps-tui/probe";
@@ -47,8 +47,7 @@ pub(super) async fn reaches(
     let (webhook, own) = (&mut configuration["webhooks"][0], format!("probe.{}", kind.kind().group()));
     webhook["objectSelector"] = json!({ "matchLabels": label });
     (webhook["name"], webhook["timeoutSeconds"]) = (own.clone().into(), CALL_SECONDS.into());
-    let register = Write::apply(&Phase::Mutating.resource(), configuration).force();
-    writer.send(&register).await.map_err(Error::during(format!("register the webhook {name}")))?;
+    webhooks.put(writer, Phase::Mutating, configuration).await?;
 
     let covered = webhooks.scope.lanes().into_iter().find(|namespace| !namespace.is_empty());
     let namespace = kind.kind().is_namespaced().then_some(covered.unwrap_or("default"));
@@ -72,6 +71,6 @@ pub(super) async fn reaches(
             break Err(if telling { said } else { "no call arrived".into() });
         }
     };
-    withdraw(writer, Phase::Mutating, &name).await?;
+    webhooks.withdraw(writer, Phase::Mutating, &name).await?;
     Ok(verdict)
 }

@@ -21,7 +21,11 @@ impl ManifestData {
         let crds = rule("apiextensions.k8s.io", &["customresourcedefinitions"], &["get", "create", "patch"]);
         let name = webhooks::name(self, scope);
         let configurations = ["mutatingwebhookconfigurations", "validatingwebhookconfigurations"];
-        let verbs: &[_] = if self.has_webhooks() { &["create", "patch", "delete"] } else { &["delete"] };
+        let verbs: &[_] = if self.has_webhooks() {
+            &["get", "list", "watch", "create", "patch", "delete"]
+        } else {
+            &["get", "delete"]
+        };
         vec![
             named(crds, self.kinds.iter().map(|kind| self.crd_name(kind)).collect()),
             named(rule("admissionregistration.k8s.io", &configurations, verbs), vec![probe::name(&name), name]),

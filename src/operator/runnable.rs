@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::agreement::Loaded;
 use super::server::{Endpoint, Mount, Mounted};
 use super::source::Source;
-use super::webhooks::{self, Phase, Webhooks};
+use super::webhooks::{Phase, Webhooks};
 use super::{Config, Error, FailurePolicy, ManifestData, Provider, Server, Step, Stranded, probe};
 use crate::cluster::{Scope, Writer};
 use crate::metrics::Collector;
@@ -22,8 +22,9 @@ const LONGEST_RETRY: Duration = Duration::from_secs(30);
 
 /// Runs one app: checks it against its manifest, installs the CRDs, registers the webhooks and runs the app's runner.
 ///
-/// - Webhooks are registered once the API server has been seen to reach the [`Server`], and withdrawn on a stop.
-/// - CRDs and objects are never deleted, and a CRD that the app did not create is never changed.
+/// - Webhooks are registered once the API server has been seen to reach the [`Server`], restored if they are
+///   deleted, and withdrawn on a stop.
+/// - CRDs and objects are never deleted. It does not start with a kind whose CRD the app did not create.
 /// - Until its conversion webhook is set up, a kind that needs one is served only in its stored version.
 /// - A changed manifest replaces the app. One that is broken is reported, and the old app goes on.
 ///
@@ -121,7 +122,7 @@ impl Operator {
         let (converter, mut steps) = (converter.filter(|_| self.converts), Vec::new());
         for kind in &manifest.kinds {
             let step = Step::plan(self.writer.cluster(), manifest, kind, converter.clone()).await?;
-            let step = if self.stands_in { step.only_creating() } else { step };
+            let step = if self.stands_in { step.only_creating() } else { step.owned_by(manifest)? };
             step.rehearse(&self.writer).await?;
             steps.push(step);
         }
@@ -147,12 +148,13 @@ impl Operator {
         Ok(steps)
     }
 
-    /// The first app, for whose AppManifest it waits.
+    /// The first app, whose kinds are its own. It waits for an AppManifest.
     async fn first(&self, source: &mut Source<'_>, context: &Context) -> Result<Arc<Loaded>, Error> {
         loop {
             match self.load(source).await {
                 Err(missing @ Error::NoManifest(_)) => context.waiting(missing),
-                outcome => return outcome,
+                Err(error) => return Err(error),
+                Ok(loaded) => return self.rehearse(&loaded.manifest, None).await.map(|_| loaded),
             }
             source.changed().await;
         }
@@ -164,9 +166,9 @@ impl Operator {
             source.changed().await;
             let attempt = async {
                 let loaded = self.load(source).await?;
+                stays_itself(old, &loaded.manifest)?;
                 let converter = mount.endpoint().map(|endpoint| endpoint.client_config("convert"));
-                let steps = self.rehearse(&loaded.manifest, converter).await?;
-                stays_itself(old, &loaded.manifest, &steps)?;
+                self.rehearse(&loaded.manifest, converter).await?;
                 mount.set(self.mounted(&loaded, context)).map(|()| loaded)
             };
             match attempt.await {
@@ -248,18 +250,22 @@ impl Operator {
             webhooks.register(&self.writer, &endpoint).await?;
             self.install(loaded, Some(&endpoint), context).await?;
             report(format!("serves {name} at {url}, with its webhooks"));
-            // The mount keeps the sender alive.
-            let _ = trust.changed().await;
+            tokio::select! {
+                // The mount keeps the sender alive.
+                _ = trust.changed() => {}
+                () = webhooks.restore_when_deleted(&self.writer, &endpoint, context) => {}
+            }
         }
     }
 
     /// Whatever it or a killed predecessor registered. After losing its Lease it cannot, and the new holder's stay.
     async fn withdraw(&self, loaded: &Loaded) -> Result<(), Error> {
-        let name = self.webhooks(loaded).name();
+        let webhooks = self.webhooks(loaded);
+        let name = webhooks.name();
         let (mutating, validating, probe) = tokio::join!(
-            webhooks::withdraw(&self.writer, Phase::Mutating, &name),
-            webhooks::withdraw(&self.writer, Phase::Validating, &name),
-            async { webhooks::withdraw(&self.writer, Phase::Mutating, &probe::name(&name)).await },
+            webhooks.withdraw(&self.writer, Phase::Mutating, &name),
+            webhooks.withdraw(&self.writer, Phase::Validating, &name),
+            async { webhooks.withdraw(&self.writer, Phase::Mutating, &probe::name(&name)).await },
         );
         mutating.and(validating).and(probe)
     }
@@ -297,16 +303,12 @@ impl Operator {
     }
 }
 
-/// Nobody previews a reload, so it must not reach for what belongs to others.
-fn stays_itself(old: &ManifestData, new: &ManifestData, steps: &[Step]) -> Result<(), Error> {
+/// The Lease and the webhook configurations are named after the app, and nobody previews a reload.
+fn stays_itself(old: &ManifestData, new: &ManifestData) -> Result<(), Error> {
     if old.app_name != new.app_name || old.group != new.group {
         return Err(Error::Manifest(vec!["appName and group cannot change while the app runs".to_owned()]));
     }
-    let mut foreign = steps.iter().filter_map(Step::foreign);
-    match foreign.find(|name| old.kinds.iter().all(|kind| old.crd_name(kind) != *name)) {
-        Some(name) => Err(Error::Manifest(vec![format!("it adds {name}, whose CRD this app did not create")])),
-        None => Ok(()),
-    }
+    Ok(())
 }
 
 impl Runnable for Operator {

@@ -1,11 +1,18 @@
 //! An app's two webhook configurations.
 
+use std::time::Duration;
+
 use k8s_openapi::api::admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration};
 use serde_json::{Value, json};
 
 use super::server::Endpoint;
+use super::source::POLL;
 use super::{Error, KindVersion, ManifestData};
-use crate::cluster::{Key, ResourceType, Scope, Write, Writer};
+use crate::cluster::{Key, Lookup, ResourceType, Scope, Write, Writer};
+use crate::runner::Context;
+
+/// Lets the watch catch up, and paces a fight with something that keeps deleting.
+const RESTORE_PAUSE: Duration = Duration::from_secs(2);
 
 /// What the API server does with a write when the app does not answer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
@@ -33,7 +40,7 @@ impl Phase {
         }
     }
 
-    /// The last segment of its path.
+    /// The first segment of its path.
     pub(super) fn verb(self) -> &'static str {
         if self == Self::Mutating { "mutate" } else { "validate" }
     }
@@ -112,22 +119,72 @@ impl Webhooks<'_> {
     pub(super) async fn register(&self, writer: &Writer, endpoint: &Endpoint) -> Result<(), Error> {
         let name = self.name();
         for phase in Phase::BOTH {
-            let rules = self.rules(phase);
-            if rules.is_empty() {
-                withdraw(writer, phase, &name).await?;
-            } else {
-                let configuration = self.configuration(phase, &name, rules, endpoint.client_config(phase.verb()));
-                let write = Write::apply(&phase.resource(), configuration).force();
-                writer.send(&write).await.map_err(Error::during(format!("register the webhooks {name}")))?;
+            match self.wanted(phase, endpoint) {
+                Some(configuration) => self.put(writer, phase, configuration).await?,
+                None => self.withdraw(writer, phase, &name).await?,
             }
         }
         Ok(())
     }
+
+    fn wanted(&self, phase: Phase, endpoint: &Endpoint) -> Option<Value> {
+        let rules = Some(self.rules(phase)).filter(|rules| !rules.is_empty())?;
+        Some(self.configuration(phase, &self.name(), rules, endpoint.admission_config(phase.verb())))
+    }
+
+    /// Never returns. An edited configuration is left as it is: some platforms adjust every webhook's selectors.
+    pub(super) async fn restore_when_deleted(&self, writer: &Writer, endpoint: &Endpoint, context: &Context) {
+        let (name, key) = (self.name(), Key::new("", &self.name()));
+        let watched = Vec::from_iter(Phase::BOTH.into_iter().filter_map(|phase| {
+            let configuration = self.wanted(phase, endpoint)?;
+            let watch = writer.cluster().watch_fields(&phase.resource(), &Scope::All, &format!("metadata.name={name}"));
+            Some((phase, configuration, watch))
+        }));
+        loop {
+            tokio::time::sleep(POLL).await;
+            for (phase, configuration, watch) in &watched {
+                if !matches!(watch.lookup(&key), Lookup::Missing) {
+                    continue;
+                }
+                match self.put(writer, *phase, configuration.clone()).await {
+                    Ok(()) => context.log(format_args!("restored the deleted {} {name}", watch.kind().name())),
+                    Err(error) => context.error(error),
+                }
+                tokio::time::sleep(RESTORE_PAUSE).await;
+            }
+        }
+    }
+
+    /// Creates or updates a configuration, unless its name is taken by one that is not the app's.
+    pub(super) async fn put(&self, writer: &Writer, phase: Phase, mut configuration: Value) -> Result<(), Error> {
+        let (resource, name) = (phase.resource(), Key::of(&configuration).name().to_owned());
+        let write = match live(writer, phase, &name).await? {
+            // Unforced, it conflicts with one that someone else has made meanwhile.
+            None => Write::apply(&resource, configuration),
+            Some(live) if self.manifest.owns(&live) => {
+                // An apply would keep what another manager set, such as a Service beside our URL.
+                configuration["metadata"]["uid"] = live["metadata"]["uid"].clone();
+                Write::merge_patch(&resource, &Key::of(&live), configuration)
+            }
+            Some(_) => {
+                let (kind, app) = (resource.kind().name().to_owned(), self.manifest.app_name.clone());
+                return Err(Error::Foreign { kind, name, app });
+            }
+        };
+        writer.send(&write).await.map(drop).map_err(Error::during(format!("register the webhooks {name}")))
+    }
+
+    /// Deletes a configuration if it is the app's.
+    pub(super) async fn withdraw(&self, writer: &Writer, phase: Phase, name: &str) -> Result<(), Error> {
+        let Some(own) = live(writer, phase, name).await?.filter(|live| self.manifest.owns(live)) else { return Ok(()) };
+        match writer.send(&Write::delete(&phase.resource(), &Key::of(&own), own["metadata"]["uid"].as_str())).await {
+            Err(error) if !error.is_not_found() => Err(Error::during(format!("withdraw the webhooks {name}"))(error)),
+            _ => Ok(()),
+        }
+    }
 }
 
-pub(super) async fn withdraw(writer: &Writer, phase: Phase, name: &str) -> Result<(), Error> {
-    match writer.send(&Write::delete(&phase.resource(), &Key::new("", name), None)).await {
-        Err(error) if !error.is_not_found() => Err(Error::during(format!("withdraw the webhooks {name}"))(error)),
-        _ => Ok(()),
-    }
+async fn live(writer: &Writer, phase: Phase, name: &str) -> Result<Option<Value>, Error> {
+    let found = writer.cluster().get(&phase.resource(), &Key::new("", name)).await;
+    found.map_err(Error::during(format!("read the webhooks {name}")))
 }

@@ -51,15 +51,21 @@ impl Model for Journal {
         let mut listed = self.listed.0.lock();
         listed.clear();
         for (rank, entry) in (0..).zip(outcome.iter().flatten().rev()) {
-            let Action::Write { verb, kind, namespace, name, .. } = &entry.action else { continue };
+            let (did, kind, namespace, name) = match &entry.action {
+                Action::Write { verb, kind, namespace, name, .. } => (verb.word().to_owned(), kind, namespace, name),
+                Action::Route { method, path, kind, namespace, name } => {
+                    (format!("{method} {path}"), kind, namespace, name)
+                }
+                Action::Launch { .. } => continue,
+            };
             let id = RowId { key: Key::new(namespace, name), source: 0, part: Some(rank.to_string().into()) };
             let (health, reason) = match &entry.outcome {
                 Outcome::Done => (Health::Ok, ""),
                 Outcome::Failed(cause) => (Health::Failing, cause.as_str()),
                 Outcome::Unknown => (Health::Unknown, "no answer came, so it may or may not have happened"),
             };
-            let cells = [&Row::time(Some(entry.at)), entry.context.as_str(), verb.word(), kind, &id.key.to_string()];
-            let (shown, title) = (Arc::clone(entry), format!("{} {kind} {}", verb.word(), id.key));
+            let cells = [&Row::time(Some(entry.at)), entry.context.as_str(), &did, kind, &id.key.to_string()];
+            let (shown, title) = (Arc::clone(entry), format!("{did} {kind} {}", id.key));
             let open = move |_: &Sources| -> Box<dyn Sheet> { Box::new(Some(page(&title, &shown))) };
             let mut row = Row::new(id.clone(), health, cells).because(reason).leading_to(Link::Sheet(Arc::new(open)));
             row.rank = rank;

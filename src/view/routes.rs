@@ -1,51 +1,88 @@
 //! The custom routes of the apps that run in this process, and the page with one's answer.
 
+use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use serde_json::Value;
 
 use super::{Fetch, Line, Page, Sheet, Sources, Tone};
-use crate::cluster::{Kind, ResourceType};
+use crate::cluster::Kind;
+use crate::cluster::journal::Action;
 use crate::manifest;
-use crate::operator::{Method, RouteRequest, RouteResponse, Server};
+use crate::operator::{Method, Offered, Route, RouteRequest, RouteResponse, Server};
+use crate::runner::BoxError;
 
 /// The one server of a context's apps, from the time that the first is added.
 #[derive(Default)]
 pub(crate) struct Apps(pub(crate) OnceLock<Server>);
 
-/// The paths that answer a GET below the objects of a kind, each in the last version that has it.
-pub(crate) fn readable(sources: &Sources, kind: &Kind) -> Vec<(String, ResourceType)> {
-    let routes = sources.shared::<Apps>().0.get().map(|server| server.routes(kind)).unwrap_or_default();
-    let readable = routes.into_iter().filter(|(_, route)| route.method == Method::GET);
-    Vec::from_iter(std::collections::BTreeMap::from_iter(readable.map(|(resource, route)| (route.path, resource))))
+/// The routes below the objects of a kind, by their [labels](label). Each is in the last version that implements it.
+pub(crate) fn offered(sources: &Sources, kind: &Kind) -> BTreeMap<String, Offered> {
+    let mut routes = sources.shared::<Apps>().0.get().map(|server| server.routes(kind)).unwrap_or_default();
+    routes.sort_by_key(|offered| offered.implemented);
+    routes.into_iter().map(|offered| (label(&offered.route), offered)).collect()
 }
+
+/// The path, after the method unless that is GET.
+fn label(Route { method, path }: &Route) -> String {
+    if method == Method::GET { path.clone() } else { format!("{method} {path}") }
+}
+
+pub(crate) fn title(RouteRequest { resource, key, method, path, .. }: &RouteRequest) -> String {
+    format!("{method} {path} of {} {key} ({})", resource.kind().name(), resource.version())
+}
+
+/// A method that may change something goes through the writer.
+pub(crate) fn call(sources: &Sources, request: RouteRequest) -> impl Future<Output = Answer> + use<> {
+    let server = sources.shared::<Apps>().0.get().cloned().unwrap_or_default();
+    let writer = sources.cluster.operator_writer();
+    async move {
+        if request.method.is_safe() {
+            return Ok(server.call(request).await);
+        }
+        let action = Action::Route {
+            method: request.method.to_string(),
+            kind: request.resource.kind().name().to_owned(),
+            namespace: request.key.namespace().to_owned(),
+            name: request.key.name().to_owned(),
+            path: request.path.clone(),
+        };
+        Ok(writer.call(action, server.call(request), |response| response.status).await?)
+    }
+}
+
+type Answer = Result<RouteResponse, BoxError>;
 
 /// One call and its answer.
 pub(crate) struct Called {
     title: String,
-    response: Fetch<RouteResponse>,
+    response: Fetch<Answer>,
     shown: bool,
 }
 
 impl Called {
-    pub(crate) fn new(sources: &Sources, request: RouteRequest) -> Self {
-        let RouteRequest { resource, key, method, path, .. } = &request;
-        let title = format!("{method} {path} of {} {key} ({})", resource.kind().name(), resource.version());
-        let server = sources.shared::<Apps>().0.get().cloned().unwrap_or_default();
-        Self { title, response: sources.fetch(async move { server.call(request).await }), shown: false }
+    pub(crate) fn new(sources: &Sources, title: String, answer: impl Future<Output = Answer> + Send + 'static) -> Self {
+        Self { title, response: sources.fetch(answer), shown: false }
     }
 }
 
 impl Sheet for Called {
     fn refresh(&mut self) -> Option<Page> {
         let mut page = Page::titled(&self.title);
-        let Some(RouteResponse { status, body, .. }) = self.response.outcome() else {
+        let Some(answer) = self.response.outcome() else {
             page.note(Tone::Muted, "calling…");
             return Some(page);
         };
         if std::mem::replace(&mut self.shown, true) {
             return None;
         }
+        let RouteResponse { status, body, .. } = match answer {
+            Ok(response) => response,
+            Err(error) => {
+                page.note(Tone::FAILING, error);
+                return Some(page);
+            }
+        };
         page.push(Line::new(if status.is_success() { Tone::OK } else { Tone::FAILING }, status));
         page.push(Line::default());
         let text = match serde_json::from_slice::<Value>(body) {

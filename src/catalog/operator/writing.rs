@@ -89,7 +89,11 @@ impl Writing for Operating {
                 return Ok(page);
             };
             plan.webhooks.iter().for_each(|webhook| page.note(Tone::Added, webhook));
-            page.field("Called at", address);
+            let address = address.to_string();
+            page.field(
+                "Called at",
+                address.strip_suffix(":0").map_or(address.clone(), |host| format!("{host}, on a free port")),
+            );
             page.field("Unanswered", if self.may_vanish() { "the write passes" } else { "the write is refused" });
             Ok(page)
         })

@@ -45,7 +45,7 @@ fn revert(console: &mut Console) {
 /// Only the difference is undone, so what others have changed since stays.
 fn begin(console: &mut Console, entry: &Entry) -> Result<(), String> {
     let Action::Write { verb, api_version, kind, namespace, name, file, .. } = &entry.action else {
-        return Err("that was a program".into());
+        return Err("a call to a route cannot be reverted".into());
     };
     let here = (console.cluster().context(), console.cluster().server());
     if file.is_none() && (entry.context.as_str(), entry.server.as_str()) != here {

@@ -1,5 +1,7 @@
 //! The keys for apps: their routes and their manifests.
 
+use std::rc::Rc;
+
 use crate::catalog::operator::Location;
 use crate::cluster::Key;
 use crate::console::Console;
@@ -7,43 +9,68 @@ use crate::console::edit::run_editor;
 use crate::console::keymap::{Binding, Place};
 use crate::console::prompt::{Choice, Prompt};
 use crate::console::table::TableScreen;
-use crate::operator::{APP_MANIFEST, Method, RouteRequest};
+use crate::operator::{APP_MANIFEST, Offered, RouteRequest};
 use crate::view::routes::{self, Called};
-use crate::view::{Tone, Yaml};
+use crate::view::{Page, Tone, Yaml};
 
 #[rustfmt::skip]
 pub(super) const BINDINGS: &[Binding] = &[
-    Binding::new(Place::OBJECT, "routes", &["X"], "Its app's custom routes, to call one", ask_which_route),
+    Binding::new(Place::OBJECT, "routes", &["X"], "Its app's custom routes, to call one", ask_which_route).hint("routes").when(has_routes),
     Binding::new(Place::RUNNERS, "app-manifest", &["m"], "Open an operator's manifest; a change reloads the app", open_manifest).hint("manifest").when(|c| location(c).is_some()),
 ];
 
+fn has_routes(console: &Console) -> bool {
+    console.object().is_some_and(|object| !routes::offered(console.sources(), object.resource().kind()).is_empty())
+}
+
 fn ask_which_route(console: &mut Console) {
     let Some(object) = console.object() else { return };
-    let kind = object.resource().kind();
-    let routes = routes::readable(console.sources(), kind);
-    if routes.is_empty() {
-        return console.notify(Tone::Plain, format_args!("no app in this console has routes for {kind}"));
-    }
-    let choices = routes.iter().map(|(path, resource)| Choice::new(path, format!("GET, in {}", resource.version())));
-    let choices = choices.collect();
-    let request = move |typed: &str| {
-        let (path, query) = typed.split_once('?').unwrap_or((typed, ""));
-        let (_, resource) = routes.iter().find(|(known, _)| known == path)?;
-        let mut request = RouteRequest::new(resource.clone(), object.key().clone(), Method::GET, path);
-        request.query = url::form_urlencoded::parse(query.as_bytes()).into_owned().collect();
-        Some(request)
-    };
-    let literal = request.clone();
-    let prompt = Prompt::new("Call a route (PATH or PATH?KEY=VALUE)", choices, move |console, typed| {
-        if let Some(request) = request(&typed) {
-            console.show(Called::new(console.sources(), request));
+    let routes = routes::offered(console.sources(), object.resource().kind());
+    let choices = routes.iter().map(|(label, offered)| Choice::new(label, about(offered))).collect();
+    let parse = Rc::new(move |typed: &str| {
+        routes.iter().find_map(|(label, offered)| {
+            Some((request(offered, object.key(), typed.strip_prefix(label)?)?, about(offered)))
+        })
+    });
+    let literal = Rc::clone(&parse);
+    let prompt = Prompt::new("Call a route; add ?KEY=VALUE for a query", choices, move |console, typed| {
+        if let Some((request, _)) = parse(&typed) {
+            call(console, request);
         }
     });
-    console.push(
-        prompt.or_typed(move |typed| {
-            literal(typed).filter(|_| typed.contains('?')).map(|_| "GET, with this query".into())
-        }),
-    );
+    console.push(prompt.or_typed(move |typed| literal(typed).map(|(_, about)| about)));
+}
+
+fn about(Offered { resource, route, implemented }: &Offered) -> String {
+    let what = if route.method.is_safe() { "reads" } else { "writes; a body may follow" };
+    format!("{}: {}", resource.version(), if *implemented { what } else { "declared, but not implemented" })
+}
+
+/// `rest` is what was typed after the route: a query, and for a method that writes, a blank and a body.
+fn request(Offered { resource, route, .. }: &Offered, key: &Key, rest: &str) -> Option<RouteRequest> {
+    let (query, body) = rest.split_once(' ').filter(|_| !route.method.is_safe()).unwrap_or((rest, ""));
+    let query = if query.is_empty() { query } else { query.strip_prefix('?')? };
+    let mut request = RouteRequest::new(resource.clone(), key.clone(), route.method.clone(), &route.path);
+    request.query = url::form_urlencoded::parse(query.as_bytes()).into_owned().collect();
+    request.body = body.to_owned().into();
+    Some(request)
+}
+
+fn call(console: &mut Console, request: RouteRequest) {
+    let title = routes::title(&request);
+    if request.method.is_safe() {
+        return console.show(Called::new(console.sources(), title, routes::call(console.sources(), request)));
+    }
+    let mut page = Page::titled(format_args!("{title}?"));
+    page.field("Context", console.cluster().context());
+    request.query.iter().for_each(|(key, value)| page.field("Query", format_args!("{key}={value}")));
+    page.field("Body", String::from_utf8_lossy(&request.body));
+    page.note(Tone::WARNING, "What the app changes for this call can be neither previewed nor reverted.");
+    console.confirm(Some(page), "call", move |console| {
+        // Closing the page does not abandon a write, and quitting waits for it.
+        let task = console.unfinished.spawn(routes::call(console.sources(), request));
+        console.show(Called::new(console.sources(), title, async move { task.await? }));
+    });
 }
 
 fn location(console: &Console) -> Option<Location> {

@@ -39,6 +39,11 @@ impl ManifestData {
         format!("{}.{}", kind.plural, self.group)
     }
 
+    /// Whether a CRD or a webhook configuration is this app's.
+    pub(in crate::operator) fn owns(&self, object: &Value) -> bool {
+        object["metadata"]["annotations"][APP_ANNOTATION] == self.app_name.as_str()
+    }
+
     pub(in crate::operator) fn metadata(&self, name: &str) -> Value {
         json!({
             "name": name,

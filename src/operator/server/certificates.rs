@@ -9,6 +9,7 @@ use rcgen::{
     KeyUsagePurpose,
 };
 use rustls::ServerConfig;
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
@@ -61,10 +62,13 @@ impl Certificates {
         let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(&self.chain).collect();
         let chain = chain.ok().filter(|chain| !chain.is_empty()).ok_or("tls.crt holds no certificate in PEM")?;
         let key = PrivateKeyDer::from_pem_slice(&self.key).map_err(|_| "tls.key holds no private key in PEM")?;
-        crate::cluster::tls::install_provider();
-        let provider = rustls::crypto::CryptoProvider::get_default().ok_or("there is no TLS provider")?;
-        let builder = ServerConfig::builder_with_provider(Arc::clone(provider)).with_safe_default_protocol_versions();
+        let builder = ServerConfig::builder_with_provider(provider()?).with_safe_default_protocol_versions();
         let config = builder.and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key));
         config.map(Arc::new).map_err(|error| format!("tls.crt and tls.key cannot be used together: {error}"))
     }
+}
+
+pub(super) fn provider() -> Result<Arc<CryptoProvider>, String> {
+    crate::cluster::tls::install_provider();
+    CryptoProvider::get_default().cloned().ok_or_else(|| "there is no TLS provider".into())
 }

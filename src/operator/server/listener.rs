@@ -1,34 +1,36 @@
 //! Accepts connections, and keeps each request within its limits.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use bytes::Bytes;
 use http::{Method, Request, Response, StatusCode};
-use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
-use hyper::body::{Body, Incoming};
+use http_body_util::Full;
+use hyper::body::Incoming;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use parking_lot::RwLock;
 use rustls::ServerConfig;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
-use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::budget::{Budget, READ_TIME};
 use super::certificates::Certificates;
+use super::password::Password;
+use super::reviews::Question;
 use super::{Address, Mounted, Server, reviews, routes};
 use crate::operator::source::POLL;
 use crate::operator::{Error, RouteResponse};
 
 const MAX_CONNECTIONS: usize = 512;
-/// For a handshake, and for a body.
-const READ_TIME: Duration = Duration::from_secs(10);
+/// What one connection buffers, and so the most that a request's headers may take.
+const BUFFER: usize = 64 << 10;
 /// Longer than Go's clients keep an idle connection, so that it is they who close it.
 const IDLE_TIME: Duration = Duration::from_secs(100);
 
@@ -43,6 +45,10 @@ pub(super) struct State {
     pub(super) apps: RwLock<BTreeMap<u64, Arc<Mounted>>>,
     pub(super) authority: watch::Sender<Vec<u8>>,
     pub(super) token: String,
+    pub(super) password: Password,
+    /// For callers with the password, so that no other can crowd out admission.
+    reserved: Budget,
+    pub(super) open: Budget,
     tls: RwLock<Arc<ServerConfig>>,
 }
 
@@ -58,6 +64,9 @@ impl Listener {
             apps: RwLock::default(),
             authority: watch::Sender::new(certificates.authority.clone()),
             token: format!("{:016x}", fastrand::u64(..)),
+            password: Password::generate()?,
+            reserved: Budget::new(64 << 20),
+            open: Budget::new(128 << 20),
             tls: RwLock::new(certificates.config().map_err(Error::Tls)?),
         });
         let address = server.socket.unwrap_or_else(|| address.socket());
@@ -109,71 +118,78 @@ async fn follow(folder: Option<PathBuf>, mut seen: Certificates, state: Arc<Stat
     }
 }
 
+struct Connection {
+    task: AbortOnDropHandle<()>,
+    /// Whether it has shown the password.
+    known: Arc<AtomicBool>,
+}
+
+/// When all places are taken, the oldest connection without the password gives way, so idle ones shut nobody out.
 async fn accept(listener: TcpListener, state: Arc<State>) {
-    let mut connections = JoinSet::new();
+    let mut connections = VecDeque::<Connection>::new();
     loop {
-        tokio::select! {
-            Some(_) = connections.join_next() => {}
-            accepted = listener.accept(), if connections.len() < MAX_CONNECTIONS => match accepted {
-                Ok((stream, _)) => _ = connections.spawn(converse(stream, Arc::clone(&state))),
-                // Out of file descriptors, most likely.
-                Err(_) => tokio::time::sleep(POLL).await,
-            },
+        let Ok((stream, _)) = listener.accept().await else {
+            // Out of file descriptors, most likely.
+            tokio::time::sleep(POLL).await;
+            continue;
+        };
+        connections.retain(|connection| !connection.task.is_finished());
+        if connections.len() >= MAX_CONNECTIONS {
+            let Some(oldest) = connections.iter().position(|one| !one.known.load(Ordering::Relaxed)) else { continue };
+            connections.remove(oldest);
         }
+        let known = Arc::default();
+        let task = tokio::spawn(converse(stream, Arc::clone(&state), Arc::clone(&known)));
+        connections.push_back(Connection { task: AbortOnDropHandle::new(task), known });
     }
 }
 
 /// A failed connection is its client's to report.
-async fn converse(stream: TcpStream, state: Arc<State>) {
+async fn converse(stream: TcpStream, state: Arc<State>, known: Arc<AtomicBool>) {
     let _ = stream.set_nodelay(true);
     let acceptor = TlsAcceptor::from(Arc::clone(&state.tls.read()));
     let Ok(Ok(stream)) = timeout(READ_TIME, acceptor.accept(stream)).await else { return };
     let service = hyper::service::service_fn(|request| async {
-        let RouteResponse { status, headers, body } = answer(&state, request).await.unwrap_or_else(|failure| failure);
+        let RouteResponse { status, headers, body } =
+            answer(&state, request, &known).await.unwrap_or_else(|failure| failure);
         let mut response = Response::new(Full::new(body));
         (*response.status_mut(), *response.headers_mut()) = (status, headers);
         Ok::<_, Infallible>(response)
     });
     let mut http = hyper::server::conn::http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(IDLE_TIME);
+    http.timer(TokioTimer::new()).header_read_timeout(IDLE_TIME).max_buf_size(BUFFER);
     let _ = http.serve_connection(TokioIo::new(stream), service).await;
 }
 
 pub(super) type Outcome = Result<RouteResponse, RouteResponse>;
 
-async fn answer(state: &State, request: Request<Incoming>) -> Outcome {
+async fn answer(state: &State, request: Request<Incoming>, known: &AtomicBool) -> Outcome {
     let (head, body) = request.into_parts();
-    // An update carries two objects of up to 3 MiB, and a conversion a whole page of a list.
-    let (path, limit) = match head.uri.path() {
-        path @ ("/validate" | "/mutate" | "/probe") => (path, 8 << 20),
-        path @ "/convert" => (path, 64 << 20),
+    let path = head.uri.path().trim_start_matches('/');
+    let (verb, password) = path.split_once('/').unwrap_or((path, ""));
+    let question = match verb {
+        "validate" | "mutate" if !state.password.is(password) => Some(Question::Unauthorized),
+        "validate" => Some(Question::Validate),
+        "mutate" => Some(Question::Mutate),
+        "probe" => Some(Question::Probe),
+        "convert" => None,
         _ => return routes::answer(state, head, body).await,
     };
     if head.method != Method::POST {
-        let mut refusal = RouteResponse::failure(StatusCode::METHOD_NOT_ALLOWED, format!("{path} takes only POST"));
+        let mut refusal = RouteResponse::failure(StatusCode::METHOD_NOT_ALLOWED, format!("/{verb} takes only POST"));
         refusal.headers.insert(http::header::ALLOW, http::HeaderValue::from_static("POST"));
         return Err(refusal);
     }
-    let body = read(body, limit).await?;
-    let review = match path {
-        "/convert" => reviews::conversion(state, &body).await,
-        _ => reviews::admission(state, path, &body).await,
+    let is_known = matches!(question, Some(Question::Validate | Question::Mutate));
+    known.fetch_or(is_known, Ordering::Relaxed);
+    let budget = if is_known { &state.reserved } else { &state.open };
+    // An update carries two objects of up to 3 MiB, and a conversion a whole page of a list.
+    let (body, _share) = budget.read(body, if question.is_some() { 8 << 20 } else { 64 << 20 }).await?;
+    let review = match question {
+        Some(question) => reviews::admission(state, question, &body).await,
+        None => reviews::conversion(state, &body).await,
     };
     let review = review
         .map_err(|error| RouteResponse::failure(StatusCode::BAD_REQUEST, format!("malformed review: {error}")))?;
     Ok(RouteResponse::json(&review))
-}
-
-pub(super) async fn read(body: Incoming, limit: usize) -> Result<Bytes, RouteResponse> {
-    let too_large =
-        || RouteResponse::failure(StatusCode::PAYLOAD_TOO_LARGE, format!("the body exceeds {} MiB", limit >> 20));
-    if body.size_hint().lower() > limit as u64 {
-        return Err(too_large());
-    }
-    match timeout(READ_TIME, Limited::new(body, limit).collect()).await {
-        Ok(Ok(collected)) => Ok(collected.to_bytes()),
-        Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
-        Ok(Err(error)) => Err(RouteResponse::failure(StatusCode::BAD_REQUEST, error)),
-        Err(_) => Err(RouteResponse::failure(StatusCode::REQUEST_TIMEOUT, "the body did not arrive in time")),
-    }
 }

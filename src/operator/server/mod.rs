@@ -1,9 +1,11 @@
 //! The HTTPS server for webhooks and custom routes.
 
 mod address;
+mod budget;
 mod certificates;
 mod listener;
 mod mounted;
+mod password;
 mod reviews;
 mod routes;
 
@@ -19,11 +21,15 @@ use tokio::sync::watch;
 pub use address::Address;
 use listener::Listener;
 pub(super) use mounted::Mounted;
+pub(crate) use mounted::Offered;
+use password::Password;
 
-use super::{Error, Route, RouteRequest, RouteResponse};
-use crate::cluster::{Kind, ResourceType};
+use super::{Error, RouteRequest, RouteResponse};
+use crate::cluster::Kind;
 
 /// Serves `/validate`, `/mutate`, `/convert` and custom routes over TLS, for all operators that are given a clone of it.
+///
+/// `/validate` and `/mutate` ask an app only if a secret follows, which the operator registers with the API server.
 ///
 /// It listens while one of them runs. The default has no address, so it serves only routes, on loopback.
 #[derive(Clone, Default)]
@@ -67,8 +73,8 @@ impl Server {
         self.address.as_ref()
     }
 
-    /// The routes that the app of a kind answers, in each of its versions.
-    pub(crate) fn routes(&self, kind: &Kind) -> Vec<(ResourceType, Route)> {
+    /// The routes that the app of a kind answers or declares, in each of its versions.
+    pub(crate) fn routes(&self, kind: &Kind) -> Vec<Offered> {
         let app = self.listener().and_then(|listener| listener.state.app_of(kind.group(), kind.plural()));
         app.map(|app| app.routes(kind.name())).unwrap_or_default()
     }
@@ -113,11 +119,17 @@ pub(super) struct Endpoint {
     authority: Vec<u8>,
     /// Random, and the server's own.
     pub(super) token: String,
+    password: Password,
 }
 
 impl Endpoint {
     pub(super) fn client_config(&self, path: &str) -> Value {
         self.address.client_config(path, Some(&self.authority))
+    }
+
+    /// For `validate` or `mutate`.
+    pub(super) fn admission_config(&self, verb: &str) -> Value {
+        self.client_config(&self.password.path(verb))
     }
 }
 
@@ -142,7 +154,7 @@ impl Mount {
     pub(super) fn endpoint(&self) -> Option<Endpoint> {
         let state = &self.listener.state;
         let (address, authority) = (self.address.clone()?, state.authority.borrow().clone());
-        Some(Endpoint { address, authority, token: state.token.clone() })
+        Some(Endpoint { address, authority, token: state.token.clone(), password: state.password.clone() })
     }
 
     /// Fires when the API server must be told to trust other certificates.

@@ -21,6 +21,15 @@ pub(in crate::operator) struct Mounted {
     pub(in crate::operator) context: Context,
 }
 
+/// A custom route of one version of a kind.
+#[derive(Clone)]
+pub(crate) struct Offered {
+    pub(crate) resource: ResourceType,
+    pub(crate) route: Route,
+    /// Otherwise only the manifest has it.
+    pub(crate) implemented: bool,
+}
+
 impl Mounted {
     /// Bounds a call's time, turns its panic into an error, and counts it.
     pub(super) async fn call<T>(&self, call: impl Future<Output = Result<T, AppError>>) -> Result<T, AppError> {
@@ -38,12 +47,16 @@ impl Mounted {
         outcome
     }
 
-    pub(super) fn routes(&self, kind: &str) -> Vec<(ResourceType, Route)> {
-        let manifest = &self.loaded.manifest;
-        let served = manifest.versions().filter(|(known, version)| known.name == kind && version.served);
-        Vec::from_iter(served.flat_map(|(known, version)| {
-            let routes = self.loaded.managed(kind, &version.name).into_iter().flat_map(|managed| &managed.routes);
-            routes.map(|route| (manifest.resource_of(known, &version.name), route.clone()))
-        }))
+    pub(super) fn routes(&self, kind: &str) -> Vec<Offered> {
+        let (manifest, mut offered) = (&self.loaded.manifest, Vec::new());
+        for (known, version) in manifest.versions().filter(|(known, version)| known.name == kind && version.served) {
+            let answered = self.loaded.managed(kind, &version.name).map_or(&[][..], |managed| &managed.routes);
+            offered.extend(answered.iter().chain(&version.routes).map(|route| Offered {
+                resource: manifest.resource_of(known, &version.name),
+                route: route.clone(),
+                implemented: answered.contains(route),
+            }));
+        }
+        offered
     }
 }

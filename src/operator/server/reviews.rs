@@ -13,6 +13,16 @@ use super::listener::State;
 use crate::cluster::{Key, ResourceType};
 use crate::operator::{AdmissionRequest, AppError, ConversionRequest, ManagedKind, Operation, probe};
 
+/// What the path of an AdmissionReview asks for.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Question {
+    Validate,
+    Mutate,
+    Probe,
+    /// One of the first two, without the password. No app sees it.
+    Unauthorized,
+}
+
 #[derive(Deserialize)]
 struct Review<R> {
     request: R,
@@ -54,12 +64,13 @@ fn capable(
     if app.loaded.managed(kind, version).is_some_and(can) { Ok((app, resource)) } else { Err(AppError::NotImplemented) }
 }
 
-pub(super) async fn admission(state: &State, path: &str, body: &[u8]) -> serde_json::Result<Value> {
+pub(super) async fn admission(state: &State, question: Question, body: &[u8]) -> serde_json::Result<Value> {
     let mut request = serde_json::from_slice::<Review<Admission>>(body)?.request;
     let uid = std::mem::take(&mut request.uid);
-    let outcome = match path {
-        "/probe" => Err(AppError::Refused(probe::reply(&state.token))),
-        _ => admit(state, path == "/mutate", request).await,
+    let outcome = match question {
+        Question::Probe => Err(AppError::Refused(probe::reply(&state.token))),
+        Question::Unauthorized => Err("an app answers only at the path in its current webhook configuration".into()),
+        Question::Validate | Question::Mutate => admit(state, question == Question::Mutate, request).await,
     };
     let mut response = outcome.unwrap_or_else(|error| {
         let code = if matches!(error, AppError::Refused(_)) { 403 } else { 500 };
@@ -82,6 +93,10 @@ async fn admit(state: &State, mutating: bool, asked: Admission) -> Result<Value,
         user: asked.user_info.unwrap_or_default(),
         dry_run: asked.dry_run.unwrap_or(false),
     };
+    let namespace = request.key.namespace();
+    if request.resource.kind().is_namespaced() && (namespace.is_empty() || !mounted.scope.covers(namespace)) {
+        return Err(format!("the app does not cover the namespace {namespace:?}").into());
+    }
     let app = &mounted.loaded.app;
     if !mutating {
         let warnings = mounted.call(async { app.validate(&request).await }).await?;

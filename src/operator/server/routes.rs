@@ -11,7 +11,7 @@ use k8s_openapi::api::authorization::v1::{
 };
 
 use super::Mounted;
-use super::listener::{Outcome, State, read};
+use super::listener::{Outcome, State};
 use crate::cluster::{self, Cluster, Key};
 use crate::operator::{AppError, Route, RouteRequest, RouteResponse, route};
 
@@ -69,7 +69,8 @@ pub(super) async fn answer(state: &State, mut head: Parts, body: Incoming) -> Ou
     permitted(&request, review.map_err(|error| unchecked(&app, error))?.status)?;
 
     request.query = url::form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes()).into_owned().collect();
-    (request.headers, request.body) = (head.headers, read(body, MAX_BODY).await?);
+    let (body, _share) = state.open.read(body, MAX_BODY).await?;
+    (request.headers, request.body) = (head.headers, body);
     call(&app, request).await
 }
 

@@ -73,6 +73,20 @@ pub fn altered(home: &Home, name: &str, kubeconfig: &Path, change: impl FnOnce(&
     home.write(name, config.to_string())
 }
 
+/// One kubeconfig with the contexts `alpha` and `omega`, both in this namespace.
+pub fn two_contexts(home: &Home, [alpha, omega]: [&Path; 2], namespace: &str, current: &str) -> PathBuf {
+    let both = [("alpha", read_kubeconfig(alpha)), ("omega", read_kubeconfig(omega))];
+    let each =
+        |entry: &dyn Fn(&str, &Value) -> Value| Vec::from_iter(both.iter().map(|(name, file)| entry(name, file)));
+    let config = json!({
+        "current-context": current,
+        "clusters": each(&|name, file| json!({"name": name, "cluster": file["clusters"][0]["cluster"]})),
+        "users": each(&|name, file| json!({"name": name, "user": file["users"][0]["user"]})),
+        "contexts": each(&|name, _| json!({"name": name, "context": {"cluster": name, "user": name, "namespace": namespace}})),
+    });
+    home.write("both", config.to_string())
+}
+
 /// A kubeconfig whose credentials come from a shell script. `answer TOKEN [EXPIRY]` prints an ExecCredential, and
 /// every run adds a line to the file `runs`.
 pub fn with_plugin(home: &Home, server: &TestCluster, script: &str) -> PathBuf {

@@ -1,9 +1,9 @@
 //! Cases from other consoles' public bug reports.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{go, namespace_with, open, wait_for_row};
-use crate::cluster::rig::{altered, config_map, read_kubeconfig};
+use crate::cluster::rig::{config_map, two_contexts};
 use crate::support::{Home, TestCluster, keys, shared, until};
 
 #[test]
@@ -45,20 +45,7 @@ fn a_change_of_current_context_on_disk_moves_nothing_but_a_switch_in_the_console
     let (home, namespace, other) = (Home::new(), namespace_with(&["twin", "zonly-first"]), TestCluster::bare());
     other.kubectl(&["create", "namespace", &namespace]);
     other.apply(&format!("{}\n{}", config_map(&namespace, "twin", "x"), config_map(&namespace, "zonly-second", "x")));
-    let write = |current: &str| {
-        altered(&home, "both", shared().kubeconfig(), |config| {
-            let both = [("alpha", config.clone()), ("omega", read_kubeconfig(other.kubeconfig()))];
-            let each = |entry: &dyn Fn(&str, &Value) -> Value| {
-                Vec::from_iter(both.iter().map(|(name, file)| entry(name, file)))
-            };
-            *config = json!({
-                "current-context": current,
-                "clusters": each(&|name, file| json!({"name": name, "cluster": file["clusters"][0]["cluster"]})),
-                "users": each(&|name, file| json!({"name": name, "user": file["users"][0]["user"]})),
-                "contexts": each(&|name, _| json!({"name": name, "context": {"cluster": name, "user": name, "namespace": namespace}})),
-            });
-        })
-    };
+    let write = |current: &str| two_contexts(&home, [shared().kubeconfig(), other.kubeconfig()], &namespace, current);
     home.write(".config/kubeapps-tui/settings.yaml", "contexts:\n  omega:\n    readOnly: true\n");
     let terminal = home.launch(&["--view", "configmaps"]).kubeconfig(write("alpha")).terminal();
     terminal.wait_for("zonly-first");

@@ -1,11 +1,13 @@
 //! What `install` prints, applied, and run with its own account's token.
 
+use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
+use crate::cluster::rig::read_kubeconfig;
 use crate::operator::rig::{Board, LOOPBACK, Running, cluster};
-use crate::support::{Home, TestCluster, kubectl, until};
+use crate::support::{Home, TestCluster, kubectl, run, until};
 
 /// Applies the installation, and returns its account's kubeconfig and its container's arguments.
 fn install(server: &TestCluster, home: &Home, namespace: &str, args: &[&str]) -> (PathBuf, Vec<String>) {
@@ -30,6 +32,10 @@ fn install(server: &TestCluster, home: &Home, namespace: &str, args: &[&str]) ->
 #[test]
 fn the_printed_role_suffices_for_an_app_and_reaches_no_other_crd_or_webhook() {
     let board = Board::new();
+    let extra = ["namespaces", "configmaps"].map(|name| json!({ "group": "", "resource": name, "actions": ["list"] }));
+    board
+        .home
+        .write("app.yaml", format!("{}  extraPermissions: {}\n", board.manifest(), json!({ "accessKinds": extra })));
     let (kubeconfig, arguments) = install(cluster(), &board.home, &board.name, &["operator:app.yaml"]);
     let mut running = start(cluster(), &board.home, &board.name, &kubeconfig, &arguments);
     running.wait_for("with its webhooks");
@@ -39,17 +45,66 @@ fn the_printed_role_suffices_for_an_app_and_reaches_no_other_crd_or_webhook() {
     let user = cluster().user("caller");
     cluster().grant(&user, Some(&board.name), &["get"], &[&format!("notices/banner.{}", board.group())]);
     assert_eq!(board.route(&user, "v1", "/a/banner").success(), r#""HELLO""#);
+    cluster().kubectl(&["delete", "validatingwebhookconfiguration", &board.configuration()]);
+    running.wait_for("restored the deleted");
     running.terminate();
     assert_eq!(board.webhooks(), [Value::Null, Value::Null]);
     assert!(!running.log().contains("forbidden"), "{}", running.log());
 
+    kubectl(&kubeconfig, &["get", "namespaces,configmaps", "-n", &board.name], "").success();
     for (verb, what) in [
+        ("list", "configmaps"),
+        ("list", "validatingwebhookconfigurations"),
         ("patch", "crd/appmanifests.apps.grafana.app"),
         ("create", "validatingwebhookconfigurations"),
         ("get", "secrets"),
     ] {
         assert_eq!(kubectl(&kubeconfig, &["auth", "can-i", verb, what], "").stdout.trim(), "no", "{verb} {what}");
     }
+}
+
+/// No packet reaches a Service's cluster IP here, so an ExternalName leads the API server to loopback.
+#[test]
+fn with_only_a_pods_account_it_runs_and_is_called_through_its_service() {
+    let board = Board::new();
+    let (kubeconfig, _) = install(cluster(), &board.home, &board.name, &["operator:app.yaml"]);
+    let config = read_kubeconfig(&kubeconfig);
+    let authority: k8s_openapi::ByteString =
+        serde_json::from_value(config["clusters"][0]["cluster"]["certificate-authority-data"].clone()).unwrap();
+    board.home.write("serviceaccount/ca.crt", authority.0);
+    board.home.write("serviceaccount/token", config["users"][0]["user"]["token"].as_str().unwrap());
+    board.home.write("serviceaccount/namespace", &board.name);
+    cluster().kubectl(&["create", "service", "externalname", "way", "--external-name=localhost", "-n", &board.name]);
+    // Below the ports that the kernel hands out and that control planes take.
+    let socket =
+        (10_000..12_000).find_map(|port| TcpListener::bind(("127.0.0.1", port)).ok()?.local_addr().ok()).unwrap();
+
+    let way = [format!("--webhook-service={}/way:{}", board.name, socket.port()), format!("--webhook-listen={socket}")];
+    let launch = board.home.launch(&["run", "operator:app.yaml", &way[0], &way[1]]);
+    let launch = launch.env("KUBERNETES_SERVICE_HOST", "127.0.0.1");
+    let launch = launch.env("KUBERNETES_SERVICE_PORT", cluster().address().port().to_string());
+    let folder = "/var/run/secrets/kubernetes.io";
+    let mounts = format!("mount -t tmpfs tmpfs /var/run; mkdir -p {folder}; cp -r serviceaccount {folder}");
+    let Some(launch) = launch.with_mounts(&mounts) else { return };
+    let mut running = Running::of(&board.home, &launch);
+    let starting: Value = serde_json::from_str(&running.wait_for("starting")).unwrap();
+    assert_eq!((&starting["context"], &starting["namespaces"]), (&json!("in-cluster"), &json!(board.name)));
+    running.wait_for("with its webhooks");
+    board.wait_until_enforced();
+    board.create("v1", "a", json!({ "text": "hello" }), &[]).success();
+    assert_eq!(board.get("v2", "/a")["spec"]["message"]["body"], "hello");
+    for caller in [&board.webhooks()[1], &board.crd()["spec"]["conversion"]["webhook"]] {
+        assert_eq!(caller["clientConfig"]["service"]["name"], "way");
+    }
+    running.terminate();
+}
+
+#[test]
+fn stand_in_crds_are_printed_only_when_asked_for() {
+    let [plain, asked] =
+        [&[][..], &["--stand-in-crds"]].map(|more| run(&[&["install", "applications"], more].concat()));
+    assert!(plain.stderr.contains("--stand-in-crds") && !plain.success().contains("kind: CustomResourceDefinition"));
+    assert!(asked.success().contains("name: applications.apps.kurator.dev"));
 }
 
 #[test]

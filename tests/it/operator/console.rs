@@ -74,3 +74,45 @@ fn the_sandboxs_app_answers_routes_and_its_removal_offers_to_switch_conversion_o
     terminal.send(keys::ENTER);
     terminal.wait_for("switched off conversion of notices.noticeboard.example.com");
 }
+
+#[test]
+fn a_route_that_writes_is_confirmed_and_journalled_and_a_conversion_that_another_left_can_be_switched_off() {
+    let board = Board::new();
+    board.home.write("app.yaml", board.manifest() + "          routes: {/archive: {post: {}}}\n");
+    let mut earlier = board.run();
+    board.create("v1", "memo", json!({ "text": "a" }), &[]).success();
+    earlier.terminate();
+
+    let terminal = open(&board);
+    terminal.wait_for("and its conversion webhook as they are");
+    terminal.send(keys::ENTER);
+    wait_for_row(&terminal, &["operator:app.yaml", "serves"]);
+    go(&terminal, &format!("notices.{}", board.group()));
+    wait_selected(&terminal, "memo");
+    let journal =
+        || std::fs::read_to_string(board.home.path().join(".local/state/kubeapps-tui/journal/operator.jsonl"));
+    for answer in ["n", keys::ENTER] {
+        terminal.send("X");
+        wait_for_row(&terminal, &["POST archive", "v2: declared, but not implemented"]);
+        terminal.send("POST archive?why=old {\"keep\": 7}\r");
+        wait_for_row(&terminal, &["Body", "{\"keep\": 7}"]);
+        assert!(journal().is_err());
+        terminal.send(answer);
+        terminal.wait_gone("neither previewed nor reverted");
+    }
+    terminal.wait_for("501 Not Implemented");
+    assert!(!journal().unwrap().contains("keep"));
+    terminal.send("J");
+    wait_for_row(&terminal, &["sandbox", "POST archive", "Notice", "memo"]);
+
+    terminal.send("6/operator:app\r");
+    wait_selected(&terminal, "operator:app.yaml");
+    terminal.send("x");
+    terminal.wait_for("Another process set it up");
+    assert_eq!(board.crd()["spec"]["conversion"]["strategy"], "Webhook");
+    terminal.send(keys::ENTER);
+    terminal.wait_for("switched off conversion");
+    let crd = &board.crd()["spec"];
+    assert_eq!((&crd["conversion"]["strategy"], &crd["versions"][0]["served"]), (&json!("None"), &json!(false)));
+    assert_eq!(board.get("v2", "/memo")["spec"]["message"]["body"], "a");
+}

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use base64::Engine;
+use futures::{StreamExt, stream};
 use kubeapps_tui::cluster::{Contexts, Options};
 use kubeapps_tui::operator::*;
 use kubeapps_tui::runner::{BoxError, CancellationToken, Context, DynamicRunner, Runnable, State};
 use serde_json::{Value, json};
 
-use super::rig::{call, cluster, token};
-use crate::support::{Home, until};
+use super::rig::{Hook, call, client, cluster, token};
+use crate::support::{Home, until, until_async};
 
 #[derive(Clone)]
 struct Things(ManifestData, Vec<ManagedKind>);
@@ -105,28 +106,36 @@ async fn an_app_that_differs_from_its_manifest_either_way_does_not_start() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn reviews_are_answered_by_the_protocol_whatever_the_app_does() {
-    let server = Server::default();
+    let server = Server::at(Address::loopback());
     let runner = Things::new("reviews").start(&server).await;
-    wait_for(&runner, "without webhooks: it was given no URL or Service");
-    let admit = async |path, version: &str, name: &str| {
+    wait_for(&runner, "with its webhooks");
+    let [validate, mutate] = ["validating", "mutating"].map(|phase| {
+        Hook::of(&cluster().get(&[&format!("{phase}webhookconfiguration"), "kubeapps-tui.reviews"])["webhooks"][0]).path
+    });
+    let admit = async |path: &str, version: &str, name: &str| {
         let kind = json!({ "group": "reviews.example.com", "version": version, "kind": "Thing" });
         let review = json!({ "request": { "uid": "7", "kind": kind, "operation": "CREATE", "name": name, "object": { "size": 1 } } });
         let (status, answer) = call(&server, Method::POST, path, None, review).await;
         assert_eq!((status, &answer["response"]["uid"]), (200, &json!("7")));
         answer["response"].clone()
     };
-    assert_eq!(admit("/validate", "v1", "good").await, json!({ "uid": "7", "allowed": true, "warnings": ["careful"] }));
+    assert_eq!(admit(&validate, "v1", "good").await, json!({ "uid": "7", "allowed": true, "warnings": ["careful"] }));
     for (version, name, message) in
         [("v1", "bad", "it is bad"), ("v1", "panics", "panicked: boom"), ("v2", "a", "not implemented")]
     {
-        let response = admit("/validate", version, name).await;
+        let response = admit(&validate, version, name).await;
         assert_eq!((&response["allowed"], &response["status"]["message"]), (&json!(false), &json!(message)));
     }
-    let patch = base64::prelude::BASE64_STANDARD.decode(admit("/mutate", "v1", "a").await["patch"].as_str().unwrap());
+    let patch = base64::prelude::BASE64_STANDARD.decode(admit(&mutate, "v1", "a").await["patch"].as_str().unwrap());
     assert_eq!(
         serde_json::from_slice::<Value>(&patch.unwrap()).unwrap(),
         json!([{ "op": "replace", "path": "/size", "value": 2 }])
     );
+
+    for unregistered in ["/validate", "/mutate", "/validate/", &format!("{validate}0")] {
+        let response = admit(unregistered, "v1", "good").await;
+        assert!(response["allowed"] == false && response.to_string().contains("only at the path"), "{response}");
+    }
 
     let thing = |name: &str, stuck| json!({ "apiVersion": "reviews.example.com/v1", "kind": "Thing", "metadata": { "name": name }, "stuck": stuck });
     let objects = [thing("a", false), thing("b", true), thing("c", true)];
@@ -138,10 +147,29 @@ async fn reviews_are_answered_by_the_protocol_whatever_the_app_does() {
         json!({ "uid": "8", "result": failure })
     );
 
-    for path in ["/validate", "/mutate", "/convert"] {
+    for path in ["/validate", "/mutate", "/convert", &validate, &mutate] {
         assert_eq!(call(&server, Method::GET, path, None, "").await.0, 405);
         assert_eq!(call(&server, Method::POST, path, None, "{}").await.0, 400);
     }
+
+    // Two of the largest bodies that never end take all that is there for callers without the password.
+    let (client, mut uploads) = (client(&server.authority().unwrap()), tokio::task::JoinSet::new());
+    let mebibyte = bytes::Bytes::from(vec![b' '; 1 << 20]);
+    until_async("a further body is refused", async || {
+        while uploads.try_join_next().is_some() {}
+        while uploads.len() < 2 {
+            let chunks = stream::repeat(mebibyte.clone()).take(64).chain(stream::pending());
+            let body = reqwest::Body::wrap_stream(chunks.map(Ok::<_, BoxError>));
+            uploads
+                .spawn(client.post(format!("https://{}/convert", server.local_address().unwrap())).body(body).send());
+        }
+        call(&server, Method::POST, "/convert", None, "{}").await.0 == 429
+    })
+    .await;
+    assert_eq!(admit(&validate, "v1", "good").await["allowed"], true);
+    drop(uploads);
+    until_async("there is room again", async || call(&server, Method::POST, "/convert", None, "{}").await.0 == 400)
+        .await;
     stop(runner).await;
     assert_eq!(server.local_address(), None);
 }
@@ -150,7 +178,7 @@ async fn reviews_are_answered_by_the_protocol_whatever_the_app_does() {
 async fn a_route_needs_a_known_caller_a_match_and_the_right_for_its_method() {
     let server = Server::default();
     let runner = Things::new("routes").start(&server).await;
-    wait_for(&runner, "serves routes");
+    wait_for(&runner, "without webhooks: it was given no URL or Service");
     let (allowed, reader) = (cluster().user("allowed"), cluster().user("reader"));
     cluster().grant(&allowed, None, &["create"], &["things/echo.routes.example.com"]);
     cluster().grant(&reader, None, &["get"], &["things/echo.routes.example.com", "things.routes.example.com"]);

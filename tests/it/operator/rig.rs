@@ -10,7 +10,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::{Value, json};
 
-use crate::support::{Home, Output, TestCluster, User, until};
+use crate::support::{Home, Launch, Output, TestCluster, User, until};
 
 pub const LOOPBACK: &str = "--webhook-url=https://127.0.0.1:0";
 
@@ -83,27 +83,44 @@ impl Board {
         cluster().get(&["crd", &format!("notices.{}", self.group())])
     }
 
+    /// The name of both its webhook configurations.
+    pub fn configuration(&self) -> String {
+        format!("kubeapps-tui.{0}.{0}", self.name)
+    }
+
     /// Its mutating webhook and its validating one, or null for each.
     pub fn webhooks(&self) -> [Value; 2] {
         ["mutating", "validating"].map(|phase| {
-            let name = format!("kubeapps-tui.{0}.{0}", self.name);
-            cluster().get(&[&format!("{phase}webhookconfiguration"), &name])["webhooks"][0].clone()
+            cluster().get(&[&format!("{phase}webhookconfiguration"), &self.configuration()])["webhooks"][0].clone()
         })
     }
 
     /// Calls a route with kubectl, trusting what the API server was told to trust.
     pub fn route(&self, user: &User, version: &str, rest: &str) -> Output {
-        let [_, webhook] = self.webhooks();
-        let bundle: k8s_openapi::ByteString =
-            serde_json::from_value(webhook["clientConfig"]["caBundle"].clone()).unwrap();
-        let authority = self.home.write("authority.pem", bundle.0);
-        let server = webhook["clientConfig"]["url"].as_str().unwrap().trim_end_matches("/validate");
+        let hook = Hook::of(&self.webhooks()[1]);
+        let (authority, server) = (self.home.write("authority.pem", hook.authority), &*hook.origin);
         let flags = ["--server", server, "--certificate-authority", authority.to_str().unwrap()];
         crate::support::kubectl(
             user.kubeconfig(),
             &[&flags[..], &["get", "--raw", &self.path(version, rest)]].concat(),
             "",
         )
+    }
+}
+
+/// Where a registered webhook is called, and what is trusted there.
+pub struct Hook {
+    pub origin: String,
+    pub path: String,
+    pub authority: Vec<u8>,
+}
+
+impl Hook {
+    pub fn of(webhook: &Value) -> Self {
+        let url = url::Url::parse(webhook["clientConfig"]["url"].as_str().unwrap()).unwrap();
+        let bundle: k8s_openapi::ByteString =
+            serde_json::from_value(webhook["clientConfig"]["caBundle"].clone()).unwrap();
+        Self { origin: url.origin().ascii_serialization(), path: url.path().to_owned(), authority: bundle.0 }
     }
 }
 
@@ -116,9 +133,12 @@ pub struct Running {
 
 impl Running {
     pub fn start(home: &Home, kubeconfig: &Path, args: &[&str]) -> Self {
+        Self::of(home, &home.launch(&[&["run"], args].concat()).kubeconfig(kubeconfig))
+    }
+
+    pub fn of(home: &Home, launch: &Launch) -> Self {
         let log = home.path().join(format!("log-{}", fastrand::u64(..)));
-        let mut command = home.launch(&[&["run"], args].concat()).kubeconfig(kubeconfig).command();
-        let child = command.stdin(Stdio::null()).stderr(File::create(&log).unwrap()).spawn().unwrap();
+        let child = launch.command().stdin(Stdio::null()).stderr(File::create(&log).unwrap()).spawn().unwrap();
         Self { child, log, _home: home.clone() }
     }
 
@@ -176,10 +196,14 @@ pub async fn call(
     token: Option<&str>,
     body: impl ToString,
 ) -> (u16, Value) {
-    let authority = reqwest::Certificate::from_pem(&server.authority().unwrap()).unwrap();
-    let client = reqwest::Client::builder().no_proxy().tls_certs_only([authority]).build().unwrap();
-    let request = client.request(method, format!("https://{}{path}", server.local_address().unwrap()));
+    let url = format!("https://{}{path}", server.local_address().unwrap());
+    let request = client(&server.authority().unwrap()).request(method, url);
     let response = token.into_iter().fold(request, |request, token| request.bearer_auth(token)).body(body.to_string());
     let response = response.send().await.unwrap();
     (response.status().as_u16(), serde_json::from_slice(&response.bytes().await.unwrap()).unwrap())
+}
+
+pub fn client(authority: &[u8]) -> reqwest::Client {
+    let authority = reqwest::Certificate::from_pem(authority).unwrap();
+    reqwest::Client::builder().no_proxy().tls_certs_only([authority]).build().unwrap()
 }

@@ -121,6 +121,20 @@ impl Launch {
         self
     }
 
+    /// Runs it in a mount namespace of its own, which this shell script prepares. Nothing where that is not allowed.
+    pub fn with_mounts(mut self, script: &str) -> Option<Self> {
+        let mut trial = Command::new("unshare");
+        trial.args(["-rm", "mount", "-t", "tmpfs", "tmpfs"]).arg(self.home.path());
+        if !trial.output().is_ok_and(|output| output.status.success()) {
+            eprintln!("skipped: there are no mount namespaces here");
+            return None;
+        }
+        let script = format!("set -e; {script}; exec \"$0\" \"$@\"");
+        let program = std::mem::replace(&mut self.program, "unshare".into());
+        self.args.splice(..0, ["-rm", "sh", "-c", &script].map(OsString::from).into_iter().chain([program]));
+        Some(self)
+    }
+
     /// Starts it in a pseudo-terminal.
     pub fn terminal(self) -> Terminal {
         Terminal::start(self)

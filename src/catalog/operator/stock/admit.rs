@@ -63,6 +63,22 @@ fn say(Finding { policy, result, .. }: &Finding<'_>) -> String {
     format!("{}{verdict}: {}", rule.trim_end_matches('/'), result.outcome.message)
 }
 
+/// Whether a write only takes finalizers from a deleted object, which no policy may stand in the way of.
+fn only_releases(AdmissionRequest { object, old_object, .. }: &AdmissionRequest) -> bool {
+    if !old_object["metadata"]["deletionTimestamp"].is_string() || object.is_null() {
+        return false;
+    }
+    let [(new, left), (old, had)] = [object, old_object].map(|object| {
+        let mut rest = object.clone();
+        let finalizers = rest.get_mut("metadata").and_then(Value::as_object_mut).and_then(|metadata| {
+            metadata.retain(|name, _| !["managedFields", "resourceVersion", "generation"].contains(&name.as_str()));
+            metadata.remove("finalizers")?.as_array().cloned()
+        });
+        (rest, finalizers.unwrap_or_default())
+    });
+    new == old && left.iter().all(|finalizer| had.contains(finalizer))
+}
+
 /// On a thread that may block, because look-ups do.
 async fn review<T: Default + Send + 'static>(
     settings: &Arc<Settings>,
@@ -73,9 +89,7 @@ async fn review<T: Default + Send + 'static>(
 ) -> Result<T, AppError> {
     let (resource, operation) =
         (resource(&asked.resource), Operation::parse(asked.operation.as_str()).unwrap_or_default());
-    // No policy stands between a deleted object and the loss of its finalizers.
-    let leaving = asked.object["metadata"]["deletionTimestamp"].is_string();
-    if leaving || !settings.policies.policies().iter().any(|policy| policy.may_match(&resource, phase)) {
+    if only_releases(asked) || !settings.policies.policies().iter().any(|policy| policy.may_match(&resource, phase)) {
         return Ok(T::default());
     }
     let (settings, lookup, asked) = (Arc::clone(settings), Direct::new(cluster).await?, asked.clone());

@@ -14,6 +14,21 @@ pub(super) type Move = BTreeMap<String, Vec<String>>;
 
 pub(super) fn convert(mut object: Value, moves: &[Move], source: &KindVersion, target: &KindVersion) -> Value {
     kept::restore(&mut object);
+    rearrange(object, moves, source, target)
+}
+
+/// For an object that no webhook has seen. Its kept fields stay in the annotation if they would break the target's
+/// schema, which the API server does not check after a conversion.
+pub(super) fn convert_unchecked(object: Value, moves: &[Move], source: &KindVersion, target: &KindVersion) -> Value {
+    let Some(without) = kept::of(&object).map(|_| rearrange(object.clone(), moves, source, target)) else {
+        return rearrange(object, moves, source, target);
+    };
+    let (with, schema) = (convert(object, moves, source, target), target.schema.walker());
+    let known = schema.check(&without);
+    if schema.check(&with).iter().all(|problem| known.contains(problem)) { with } else { without }
+}
+
+fn rearrange(mut object: Value, moves: &[Move], source: &KindVersion, target: &KindVersion) -> Value {
     let is_foreign =
         |keys: &&Vec<String>| source.schema.walker().at(&keys.iter().cloned().map(Segment::Key).collect()).is_none();
     let mut journeys = Vec::new();

@@ -7,7 +7,7 @@ use crate::manifest::Segment;
 use crate::manifest::schema::{Fault, Schema};
 
 /// The name carries the version of the format.
-const ANNOTATION: &str = "kubeapps-tui/kept-v1";
+pub(super) const ANNOTATION: &str = "kubeapps-tui/kept-v1";
 
 #[derive(Serialize, Deserialize)]
 struct Kept {
@@ -35,7 +35,17 @@ fn pointer(segments: &[Segment]) -> String {
     }))
 }
 
-/// Moves what the schema would drop or cannot hold into the annotation.
+/// The annotation's text.
+pub(super) fn of(object: &Value) -> Option<&str> {
+    object["metadata"]["annotations"][ANNOTATION].as_str()
+}
+
+/// One that someone has broken counts as none, and must not make the object unreadable.
+fn read(object: &Value) -> Option<Vec<Kept>> {
+    serde_json::from_str(of(object)?).ok()
+}
+
+/// Adds what the schema would drop or cannot hold to the annotation.
 pub(super) fn set_aside(object: &mut Value, schema: Schema<'_>) {
     let mut kept = Vec::new();
     for problem in schema.check(object) {
@@ -60,6 +70,7 @@ pub(super) fn set_aside(object: &mut Value, schema: Schema<'_>) {
     for item in kept.iter_mut().filter_map(|kept| kept.item.as_mut()) {
         item.rest = object.pointer(&format!("{}/{}", item.list, item.index)).cloned().unwrap_or_default();
     }
+    kept.extend(read(object).into_iter().flatten());
     if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut).filter(|_| !kept.is_empty())
         && let Value::Object(annotations) = metadata.entry("annotations").or_insert(json!({}))
     {
@@ -69,13 +80,9 @@ pub(super) fn set_aside(object: &mut Value, schema: Schema<'_>) {
 
 /// Puts back each kept field whose map is still there. A field that has been written since wins.
 pub(super) fn restore(object: &mut Value) {
+    let Some(kept) = read(object) else { return };
     let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) else { return };
     let Some(annotations) = metadata.get_mut("annotations").and_then(Value::as_object_mut) else { return };
-    // One that someone has broken must not make the object unreadable.
-    let Some(Ok(kept)) = annotations.get(ANNOTATION).and_then(Value::as_str).map(serde_json::from_str::<Vec<Kept>>)
-    else {
-        return;
-    };
     annotations.remove(ANNOTATION);
     if annotations.is_empty() {
         metadata.remove("annotations");

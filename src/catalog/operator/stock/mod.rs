@@ -4,6 +4,7 @@ mod admit;
 mod convert;
 mod kept;
 mod lookup;
+mod returning;
 mod routes;
 mod settings;
 
@@ -14,10 +15,10 @@ use serde_json::Value;
 
 pub(crate) use settings::{Settings, sibling};
 
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Key, Scope};
 use crate::operator::{
     AdmissionRequest, Answer, App, AppError, Config, ConversionRequest, KindVersion, ManagedKind, Manifest,
-    ManifestData, ManifestKind, Method, Provider, RouteRequest, RouteResponse,
+    ManifestData, ManifestKind, Method, Operation, Provider, RouteRequest, RouteResponse,
 };
 use crate::policy::PolicyId;
 use crate::policy::live::Listing;
@@ -50,7 +51,7 @@ impl Provider for Stock {
             added.map_err(|fault| format!("{}: {fault}", path.display()))?;
         }
         let cluster = config.writer.cluster().clone();
-        Ok(Arc::new(StockApp { manifest: config.manifest, settings: Arc::new(settings), cluster }))
+        Ok(Arc::new(StockApp { manifest: config.manifest, settings: Arc::new(settings), cluster, scope: config.scope }))
     }
 
     fn files(&self) -> Vec<PathBuf> {
@@ -62,12 +63,23 @@ struct StockApp {
     manifest: Arc<ManifestData>,
     settings: Arc<Settings>,
     cluster: Cluster,
+    scope: Scope,
 }
 
 impl StockApp {
     fn version(&self, resource: &crate::cluster::ResourceType) -> Result<&KindVersion, AppError> {
         let kind = self.manifest.kind(resource.kind().name());
         kind.and_then(|kind| kind.version(resource.version())).ok_or(AppError::NotImplemented)
+    }
+
+    fn moves(&self, kind: &str) -> &[convert::Move] {
+        self.settings.moves.get(kind).map_or(&[], Vec::as_slice)
+    }
+
+    /// By the schema and the policies of the request's own version.
+    async fn judge(&self, request: &AdmissionRequest) -> Result<Vec<String>, AppError> {
+        admit::fits(&self.version(&request.resource)?.schema, request)?;
+        admit::validate(&self.settings, &self.cluster, request).await
     }
 
     /// It can do whatever the manifest declares.
@@ -92,8 +104,11 @@ impl App for StockApp {
 
     fn validate<'a>(&'a self, request: &'a AdmissionRequest) -> Answer<'a, Vec<String>> {
         Box::pin(async move {
-            admit::fits(&self.version(&request.resource)?.schema, request)?;
-            admit::validate(&self.settings, &self.cluster, request).await
+            let mut warnings = self.judge(request).await?;
+            warnings.extend(self.judge_returning(request).await?);
+            let mut seen = std::collections::HashSet::new();
+            warnings.retain(|warning| seen.insert(warning.clone()));
+            Ok(warnings)
         })
     }
 
@@ -103,8 +118,11 @@ impl App for StockApp {
 
     fn convert(&self, request: ConversionRequest) -> Answer<'_, Value> {
         Box::pin(async move {
-            let moves = self.settings.moves.get(request.source.kind().name()).map_or(&[][..], Vec::as_slice);
-            Ok(convert::convert(request.object, moves, self.version(&request.source)?, self.version(&request.target)?))
+            let (source, target) = (self.version(&request.source)?, self.version(&request.target)?);
+            let checked = [Operation::Create, Operation::Update].iter().all(|write| source.validation.contains(write))
+                && self.scope.covers(Key::of(&request.object).namespace());
+            let convert = if checked { convert::convert } else { convert::convert_unchecked };
+            Ok(convert(request.object, self.moves(request.source.kind().name()), source, target))
         })
     }
 
