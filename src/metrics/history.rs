@@ -35,6 +35,8 @@ pub(crate) struct History {
     /// When the last reading was tried, and when one last succeeded.
     pub(crate) tried: Option<Instant>,
     read: Option<Instant>,
+    /// When each kept reading was tried, oldest first.
+    times: VecDeque<Instant>,
     help: HashMap<String, String>,
     /// The source's `process_start_time_seconds`.
     process: Option<f64>,
@@ -92,14 +94,30 @@ impl History {
             self.series.insert(id, series);
         }
         unreadable.truncate(UNREADABLE_LINES);
-        (self.help, self.unreadable, self.trouble, self.tried) = (help, unreadable, None, Some(at));
+        (self.help, self.unreadable, self.trouble) = (help, unreadable, None);
+        self.note_time(at);
     }
 
     /// Notes a reading that failed. The next rate spans the gap.
     pub(crate) fn miss(&mut self, trouble: String, at: Instant) {
         let tracks = self.series.values_mut().flat_map(|series| series.quantiles.iter_mut().chain([&mut series.trend]));
         tracks.for_each(|track| track.push(None));
-        (self.trouble, self.tried) = (Some(trouble), Some(at));
+        self.trouble = Some(trouble);
+        self.note_time(at);
+    }
+
+    fn note_time(&mut self, at: Instant) {
+        if self.times.len() == POINTS {
+            self.times.pop_front();
+        }
+        self.times.push_back(at);
+        self.tried = Some(at);
+    }
+
+    /// The time that [`POINTS`] readings cover. A slow source or a suspended console stretches it.
+    pub(crate) fn span(&self) -> Duration {
+        let taken = self.times.back().zip(self.times.front()).map(|(newest, oldest)| *newest - *oldest);
+        taken.unwrap_or_default() + self.interval * (POINTS + 1 - self.times.len().max(1)) as u32
     }
 
     pub(crate) fn named<'a>(&'a self, name: &'a str) -> impl Iterator<Item = (&'a SeriesId, &'a Reading)> {
@@ -167,6 +185,14 @@ mod tests {
         let history = after(&["a_total 10", "a_total 14", "", "a_total 34", "a_total 1", "a_total 3", other]);
         let trend = history.series.values().next().unwrap().trend.last(7);
         assert_eq!(trend, [None, Some(2.0), None, Some(5.0), None, Some(1.0), None]);
+    }
+
+    #[test]
+    fn slow_readings_stretch_the_span() {
+        let (mut history, start) = (History::new(Duration::from_secs(5)), Instant::now());
+        assert_eq!(history.span().as_secs(), 300);
+        (0..100).for_each(|turn| history.miss("stale".into(), start + Duration::from_secs(20 * turn)));
+        assert_eq!(history.span().as_secs(), 59 * 20 + 5);
     }
 
     #[test]

@@ -22,15 +22,18 @@ impl Chart {
 
     fn write(&self, history: &History, page: &mut Page) -> Option<()> {
         let series = history.series.get(&self.id)?;
-        page.field("About", history.help(&self.id.name).unwrap_or_default());
-        page.field("Source", &self.source);
-        page.field("Labels", &self.id);
+        let about = history.help(&self.id.name).unwrap_or_default();
+        for (label, text) in [("About", about), ("Source", &self.source), ("Labels", &self.id.to_string())] {
+            if !text.is_empty() {
+                page.field(label, text);
+            }
+        }
         let (amount, rows) = (number(series.latest.amount()), if series.quantiles.is_empty() { 10 } else { 4 });
-        let span = history.interval.as_secs() * POINTS as u64;
+        let span = history.span().as_secs();
         if let Reading::Gauge(_) = series.latest {
             draw(page, "Value", &series.trend, number, rows, span);
         } else {
-            page.field("Total", amount);
+            page.field(if series.quantiles.is_empty() { "Total" } else { "Observations" }, amount);
             draw(page, "Rate", &series.trend, |rate| number(rate) + "/s", rows, span);
         }
         for (track, quantile) in series.quantiles.iter().zip(QUANTILES).rev() {
@@ -51,7 +54,7 @@ fn draw(page: &mut Page, title: &str, track: &Track, show: fn(f64) -> String, ro
         page.heading(title);
         return page.note(Tone::Muted, "nothing to draw yet");
     };
-    page.heading(format_args!("{title}, last {}", show(newest)));
+    page.heading(format_args!("{title}, most recently {}", show(newest)));
     let (low, high) = range(&points);
     for (row, bars) in bars(&points, rows).into_iter().enumerate() {
         let figure = [(rows - 1, low)]
@@ -63,7 +66,7 @@ fn draw(page: &mut Page, title: &str, track: &Track, show: fn(f64) -> String, ro
             format!("{:>AXIS$} {}", figure.as_deref().unwrap_or_default(), if figure.is_some() { '┤' } else { '│' });
         page.push(Line::new(Tone::Muted, axis).and(Tone::Accent, bars));
     }
-    let start = format!("{} min ago", seconds / 60);
+    let start = format!("{} min ago", (seconds + 30) / 60);
     page.push(Line::new(Tone::Muted, format_args!("{:AXIS$}  {start:<1$}now", "", POINTS - 3)));
 }
 

@@ -2,6 +2,7 @@
 
 mod chart;
 pub(super) mod figures;
+mod labels;
 mod table;
 
 use super::{Model, Sources};

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 
 use super::chart::{Chart, observed};
 use super::figures::{bars, number};
+use super::labels::LabelOrder;
 use crate::cluster::Key;
 use crate::findings::Health;
 use crate::metrics::{self, Exposition, Histories, History, Reading, Series, SeriesId, Track};
@@ -36,6 +37,7 @@ struct Shown {
     rows: BTreeSet<Arc<SeriesId>>,
     /// The series whose rows are behind that reading.
     due: BTreeSet<Arc<SeriesId>>,
+    order: LabelOrder,
     summary: Line,
 }
 
@@ -46,7 +48,7 @@ impl Metrics {
         Self { sources: sources.clone(), histories, own, shown: BTreeMap::new(), unreadable: Emitted::default() }
     }
 
-    /// This process is read only while the view is open. The loop's own beat may come a little early.
+    /// This process is read only once the view has been opened. The loop's own beat may come a little early.
     fn read_own(&self) {
         let mut own = self.own.lock();
         if own.tried.is_none_or(|tried| tried.elapsed() > OWN_INTERVAL.mul_f32(0.95)) {
@@ -83,6 +85,9 @@ impl Model for Metrics {
             let Some(history) = history.try_lock() else { continue };
             let shown = self.shown.entry(Arc::clone(source)).or_default();
             if std::mem::replace(&mut shown.tried, history.tried) != history.tried {
+                if shown.rows.len() != history.series.len() {
+                    shown.order = LabelOrder::of(history.series.keys().map(|id| &**id));
+                }
                 shown.due = history.series.keys().chain(&shown.rows).cloned().collect();
                 let lines = history.unreadable.iter().map(|line| unreadable_row(source, line));
                 self.unreadable.replace(Arc::clone(source), lines.collect(), changes);
@@ -91,7 +96,8 @@ impl Model for Metrics {
             for id in std::iter::from_fn(|| shown.due.pop_first()).take(BATCH) {
                 match history.series.get(&id) {
                     Some(series) => {
-                        changes.push(Change::Put(row(source, &id, series, history.trouble.as_deref())));
+                        let labels = shown.order.write(&id);
+                        changes.push(Change::Put(row(source, &id, &labels, series, history.trouble.as_deref())));
                         shown.rows.insert(id);
                     }
                     None => changes.extend(shown.rows.take(&id).map(|id| Change::Remove(row_id(source, &id)))),
@@ -127,11 +133,11 @@ fn row_id(source: &str, id: &SeriesId) -> RowId {
     RowId { key: Key::new("", &id.name), source: 0, part: Some(format!("{source} {id}").into()) }
 }
 
-fn row(source: &Arc<str>, id: &Arc<SeriesId>, series: &Series, trouble: Option<&str>) -> Row {
-    let (own, labels) = (&**source == THIS_PROCESS, id.to_string());
+fn row(source: &Arc<str>, id: &Arc<SeriesId>, labels: &str, series: &Series, trouble: Option<&str>) -> Row {
+    let own = &**source == THIS_PROCESS;
     // What all of this process's own series have in common would fill a small screen.
     let short = |text, common| str::strip_prefix(text, common).filter(|_| own).unwrap_or(text);
-    let (name, labels) = (short(&id.name, "kubeapps_runnable_"), short(&labels, "runnable="));
+    let (name, labels) = (short(&id.name, "kubeapps_runnable_"), short(labels, "runnable="));
     let rate = series.trend.last(1).pop().flatten().filter(|_| !matches!(series.latest, Reading::Gauge(_)));
     let rate = rate.map(|rate| number(rate) + "/s").unwrap_or_default();
     let sparkline = |track: &Track| bars(&track.last(SPARKLINE), 1).concat();
@@ -141,13 +147,16 @@ fn row(source: &Arc<str>, id: &Arc<SeriesId>, series: &Series, trouble: Option<&
     let cells = [source, name, labels, &value, &rate, &trend, &p50, &p99, &tail.map(sparkline).unwrap_or_default()];
     let mut row =
         Row::new(row_id(source, id), if trouble.is_some() { Health::Unknown } else { Health::Unrated }, cells);
-    // What has been zero all along stands last.
-    let idle =
-        series.latest.amount() == 0.0 && series.trend.last(metrics::POINTS).iter().flatten().all(|point| *point == 0.0);
+    // What has been zero all along stands last. At the start that is everything, and the selection would sink with it.
+    let idle = !(own && name == "work_total")
+        && series.latest.amount() == 0.0
+        && series.trend.last(metrics::POINTS).iter().flatten().all(|point| *point == 0.0);
     (row.rank, row.kind) = (1 + 2 * u32::from(idle) + u32::from(!own), Some("Metric".into()));
+    // The line below the table shows what the columns have cut.
+    let reason = trouble.map_or_else(|| format!("{} {labels}", id.name), str::to_owned);
     let (source, id) = (Arc::clone(source), Arc::clone(id));
     let open = move |sources: &Sources| -> Box<dyn Sheet> { Box::new(Chart::new(sources, &source, &id)) };
-    row.because(trouble.unwrap_or_default()).leading_to(Link::Sheet(Arc::new(open)))
+    row.because(reason.trim_end()).leading_to(Link::Sheet(Arc::new(open)))
 }
 
 fn unreadable_row(source: &str, line: &str) -> Row {

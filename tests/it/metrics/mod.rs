@@ -79,10 +79,11 @@ fn one_console_serves_on_loopback_what_another_scrapes_and_charts() {
 fn odd_labels_are_read_and_what_is_no_metric_is_said_to_be_none() {
     let ok = |body: &str| format!("HTTP/1.0 200 OK\r\n\r\n{body}");
     let odd = serve(ok("odd{path=\"/a,b=}\\\"\u{1b}[2J\"} 41\njob:odd 7\n"));
+    let alike = serve(ok("calls{app=\"a\",verb=\"GET\"} 1\ncalls{app=\"a\",verb=\"PUT\"} 1\n"));
     let page = serve(ok("<html>\n"));
     let elsewhere = serve("HTTP/1.0 302 Found\r\nlocation: /other\r\n\r\n".into());
     let huge = serve(ok(&"#\n".repeat(17 << 20)));
-    let terminal = console(shared().kubeconfig(), "metrics", &[&odd, &page, &elsewhere, &huge]);
+    let terminal = console(shared().kubeconfig(), "metrics", &[&odd, &alike, &page, &elsewhere, &huge]);
     for said in
         ["holds no metrics, and starts with <html>", "the answer is 302 Found", "larger than 32 MiB", "job:odd 7"]
     {
@@ -90,6 +91,8 @@ fn odd_labels_are_read_and_what_is_no_metric_is_said_to_be_none() {
     }
     terminal.send("/odd");
     assert_eq!(words_after(&terminal.wait_for(r#"path=/a,b=}"\x1b[2J"#), "[2J")[0], "41");
+    terminal.send("\x7f\x7f\x7fcalls");
+    terminal.wait_for("verb=PUT app=a");
 }
 
 #[test]
