@@ -16,7 +16,7 @@ const WIDTH: u16 = 100;
 pub(super) struct Confirm {
     pager: Pager,
     /// What `Enter` does, in a word.
-    verb: &'static str,
+    pub(super) verb: &'static str,
     agreed: Option<Then>,
 }
 

@@ -41,7 +41,7 @@ impl Console {
     /// Asks first if a draft would be lost. Asking to quit a second time is an answer.
     pub(super) fn quit(&mut self) {
         let quit = |console: &mut Self| console.request = Some(Request::Quit);
-        if !edit::has_unsaved(self) || self.top::<Confirm>().is_some() {
+        if !edit::has_unsaved(self) || self.top::<Confirm>().is_some_and(|question| question.verb == "quit") {
             return quit(self);
         }
         let mut page = Page::titled("Quit?");

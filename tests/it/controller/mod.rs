@@ -5,5 +5,5 @@ mod events;
 mod generate;
 mod handlers;
 mod lease;
-mod rig;
+pub mod rig;
 mod status;

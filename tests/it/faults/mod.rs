@@ -1,5 +1,8 @@
 //! Faults between the product and a real API server. After each, the store equals a fresh list.
 
+mod contexts;
+mod machine;
+mod misfits;
 mod network;
 mod random;
 mod replies;

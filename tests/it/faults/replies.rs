@@ -25,6 +25,8 @@ async fn the_store_comes_level_after_every_kind_of_bad_answer_and_never_loses_an
         (WATCH, Fault::Expire),
         (WATCH, Fault::Refuse(410)),
         (WATCH, Fault::Refuse(500)),
+        (WATCH, Fault::Refuse(429)),
+        (LIST, Fault::Refuse(429)),
         (LIST, Fault::Refuse(500)),
         (LIST, Fault::Refuse(404)),
         (LIST, Fault::Refuse(200)),

@@ -16,6 +16,7 @@ use parking_lot::Mutex;
 use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
 
 use crate::cluster::rig::altered;
 use crate::support::{Home, shared};
@@ -34,6 +35,8 @@ pub enum Fault {
     Trickle,
     /// The first half of the answer, as if that were all.
     CutShort,
+    /// The request waits until it is [released](Saboteur::release).
+    Hold,
     /// As a server before aggregated discovery answers.
     OldDiscovery,
 }
@@ -43,6 +46,7 @@ struct Plan {
     /// Each meets the next request whose line, such as `GET /api?watch=true` and a blank, holds the text.
     faults: VecDeque<(&'static str, Fault)>,
     seen: Vec<(Instant, String)>,
+    released: CancellationToken,
 }
 
 pub struct Saboteur {
@@ -75,6 +79,10 @@ impl Saboteur {
 
     pub fn plan(&self, text: &'static str, fault: Fault) {
         self.plan.lock().faults.push_back((text, fault));
+    }
+
+    pub fn release(&self) {
+        self.plan.lock().released.cancel();
     }
 
     pub fn is_spent(&self) -> bool {
@@ -114,6 +122,10 @@ async fn answer(
             let status =
                 json!({"kind": "Status", "code": 410, "reason": "Expired", "message": "too old resource version"});
             return whole(200, format!("{}\n", json!({"type": "ERROR", "object": status})));
+        }
+        Some(Fault::Hold) => {
+            let released = plan.lock().released.clone();
+            released.cancelled().await;
         }
         Some(Fault::OldDiscovery) => drop(head.headers.remove("accept")),
         _ => {}

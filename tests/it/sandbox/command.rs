@@ -67,6 +67,18 @@ fn nothing_is_left_after_sigkill() {
 }
 
 #[test]
+fn nothing_is_left_after_a_console_on_the_sandbox_is_killed() {
+    let home = Home::new();
+    let terminal = home.launch(&["--sandbox"]).terminal();
+    terminal.wait_for("context sandbox");
+    let children = children(terminal.pid());
+    assert!(children.iter().any(|child| child.command.contains("kube-apiserver")));
+    terminal.signal(Signal::SIGKILL);
+    until("its processes are gone", || all_gone(&children));
+    assert_eq!(entries(&home.path().join("tmp")), [""; 0]);
+}
+
+#[test]
 fn nothing_is_left_after_any_signal_during_the_start() {
     for signal in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGKILL] {
         assert_nothing_is_left(signal, "Starting");
