@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use super::inspector::PATIENCE;
-use crate::cluster::{Cluster, Discovery, Freshness, Key, Kind, Scope, kinds};
+use crate::cluster::{Cluster, Discovery, Error, Freshness, Key, Kind, Scope, kinds};
+use crate::delivery::{Application, Plan, Roster, inventory};
 
 pub(crate) struct Owner {
     pub name: String,
@@ -15,25 +16,51 @@ pub(crate) enum Trace {
     Object(Kind, Key),
     /// Helm records each revision of a release in a Secret.
     HelmRelease(Key),
+    /// The direct engine's label is a hash, so the Application is found by this kind and key in its inventory.
+    Delivered(String, Key),
 }
 
 impl Trace {
     /// The error is a sentence to show.
     pub(crate) async fn follow(self, cluster: Cluster) -> Result<(Kind, Key), String> {
-        let release = match self {
-            Self::Object(kind, key) => return Ok((kind, key)),
-            Self::HelmRelease(release) => release,
-        };
-        let labels = format!("owner=helm,name={}", release.name());
-        let records = cluster.watch_labels(kinds::SECRET, &Scope::namespace(release.namespace()), &labels);
-        let freshness = tokio::time::timeout(PATIENCE, records.settled()).await.unwrap_or(Freshness::Loading);
-        let newest = records.list().into_iter().max_by_key(|it| it.labels().get("version")?.parse::<u64>().ok());
-        match newest {
-            Some(record) => Ok((kinds::SECRET, record.key().clone())),
-            None if freshness.is_complete() => Err(format!("no Secret records the Helm release {release}")),
-            None => Err(format!("the records of the Helm release {release}: {freshness}")),
+        match self {
+            Self::Object(kind, key) => Ok((kind, key)),
+            Self::HelmRelease(release) => Ok((kinds::SECRET, newest_record(&cluster, &release).await?)),
+            Self::Delivered(kind, key) => match deliverer(&cluster, &kind, &key).await {
+                Ok(Some(application)) => Ok((kinds::APPLICATION, application)),
+                Ok(None) => Err("no Application here lists it; it may have come from a Fleet's hub".into()),
+                Err(error) => Err(format!("its Application cannot be looked for: {error}")),
+            },
         }
     }
+}
+
+async fn newest_record(cluster: &Cluster, release: &Key) -> Result<Key, String> {
+    let labels = format!("owner=helm,name={}", release.name());
+    let records = cluster.watch_labels(kinds::SECRET, &Scope::namespace(release.namespace()), &labels);
+    let freshness = tokio::time::timeout(PATIENCE, records.settled()).await.unwrap_or(Freshness::Loading);
+    match records.list().into_iter().max_by_key(|it| it.labels().get("version")?.parse::<u64>().ok()) {
+        Some(record) => Ok(record.key().clone()),
+        None if freshness.is_complete() => Err(format!("no Secret records the Helm release {release}")),
+        None => Err(format!("the records of the Helm release {release}: {freshness}")),
+    }
+}
+
+/// The object's own namespace comes first, since it is the likeliest and may be all that the user can read.
+async fn deliverer(cluster: &Cluster, kind: &str, key: &Key) -> Result<Option<Key>, Error> {
+    let resource = cluster.resolve(&kinds::APPLICATION).await?;
+    for namespace in [key.namespace(), ""] {
+        for application in cluster.list(&resource, namespace, "").await?.into_iter().map(Application::new) {
+            // With no members, the plan holds only the syncs to this cluster.
+            for sync in &Plan::new(&application, Roster::default()).syncs {
+                let objects = inventory(cluster, &application, sync).await?;
+                if objects.iter().any(|object| object.kind == kind && object.key == *key) {
+                    return Ok(Some(application.key.clone()));
+                }
+            }
+        }
+    }
+    Ok(None)
 }
 
 /// The nearest owner, by the marks that each leaves on what it manages.
@@ -78,12 +105,18 @@ pub(super) fn of(object: &Value, discovery: &Discovery) -> Option<Owner> {
         let release = Key::new(namespace, annotation("meta.helm.sh/release-name")?);
         Some(Owner { name: format!("the Helm release {release}"), trace: Some(Trace::HelmRelease(release)) })
     };
+    let delivered = || {
+        let trace = label("kubeapps-tui/sync")
+            .and(object["kind"].as_str())
+            .map(|kind| Trace::Delivered(kind.into(), own.clone()))?;
+        Some(Owner { name: "an Application of the runnable `applications`".into(), trace: Some(trace) })
+    };
     controller()
         .or_else(|| flux("helm", kinds::HELM_RELEASE))
         .or_else(|| flux("kustomize", kinds::KUSTOMIZATION))
         .or_else(argo)
         .or_else(kyverno)
-        .or_else(|| label("kubeapps-tui/sync").map(|_| unknown("an Application of the runnable `applications`".into())))
+        .or_else(delivered)
         .or_else(|| annotation("kubeapps-tui/owner").map(|key| unknown(format!("a kubeapps-tui runnable, for {key},"))))
         .or_else(helm)
 }

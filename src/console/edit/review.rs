@@ -275,7 +275,7 @@ fn enter(console: &mut Console, stage: Stage) {
 
 fn page(console: &Console, subject: &Subject, stage: &Stage, outlook: Option<&Outlook>) -> Page {
     let mut page = Page::titled(format_args!("Review {subject} on {}", console.cluster().context()));
-    if subject.is_secret() && subject.file.is_none() {
+    if subject.is_secret() {
         page.caveat = Some("A Secret's change cannot be reverted: its values are kept nowhere.".into());
     }
     report::stage(&mut page, stage, outlook, &console.setup.keymap);

@@ -31,3 +31,24 @@ fn the_review_names_the_clusters_gained_and_lost_and_what_is_then_pruned() {
     terminal.send(ENTER);
     until("it has moved", || rig.names(one, "configmaps").is_empty() && rig.names(two, "configmaps") == ["settings"]);
 }
+
+#[test]
+fn the_review_leads_from_a_delivered_object_to_its_application() {
+    let Some(_) = program(Program::Kustomize) else { return };
+    let rig = Rig::new("review");
+    let policy = "{kustomization: {path: ./, interval: 1h, prune: true}}";
+    rig.origin.commit("app.git", &[("a.yaml", &config_map("subject", "one"))]);
+    rig.application("bystander", &format!("{{source: {}, syncPolicies: [{policy}]}}", GIT.replace("app.git", "none")));
+    rig.application("courier", &format!("{{source: {GIT}, syncPolicies: [{policy}]}}"));
+    let _running = rig.run("applications:direct");
+    rig.until_reason("courier", "courier", APPLIED);
+
+    let launch = rig.home.launch(&["-n", &rig.namespace, "--view", "configmaps"]);
+    let terminal = ready(launch.kubeconfig(rig.hub.kubeconfig()));
+    terminal.send("/subject\r");
+    terminal.open();
+    terminal.append("value: one", "s");
+    terminal.review("owns it and may undo the edit; o goes there");
+    terminal.send("o");
+    terminal.wait_for(&format!("Application {}/courier", rig.namespace));
+}
