@@ -149,7 +149,7 @@ async fn try_all(args: &Args, before: Connection, documents: Vec<Document>) -> R
     session.ensure(Side::Engine.runnable())?;
     let sources = &session.sources;
     let inspector = Inspector::new(&sources.cluster, &sources.scope, &namespace, sources.shared(), sources.shared());
-    Ok(inspector.trials(documents.into()).await)
+    Ok(inspector.trials(documents).await)
 }
 
 /// What was not checked is said once, at the first object that it holds for.

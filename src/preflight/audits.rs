@@ -97,8 +97,7 @@ fn is_supplied(finding: &Finding, case: &Case<'_>) -> bool {
         _ => return false,
     };
     let named = |name: &str| finding.message.split([' ', '/', ',']).any(|word| word == name);
-    let mut of_kind = case.batch.iter().filter(|other| other.value["kind"] == kind);
-    of_kind.any(|other| other.value["metadata"]["name"].as_str().is_some_and(named))
+    case.batch.of_kind(kind).any(|other| other["metadata"]["name"].as_str().is_some_and(named))
 }
 
 fn compare(case: &Case<'_>, before: Option<Vec<Finding>>, after: Vec<Finding>, found: &mut Inspection) {
@@ -137,7 +136,7 @@ fn validate(inspector: &Inspector, case: &Case<'_>) -> Vec<Problem> {
         return faults.iter().map(|it| fault("application-invalid", &it.path, &it.message)).collect();
     }
     // Files and a batch may lack or bring kinds, so only a cluster can say that one does not exist.
-    let is_alone = inspector.cluster.files().is_none() && case.batch.len() == 1;
+    let is_alone = inspector.cluster.files().is_none() && case.batch.documents.len() == 1;
     let discovery = inspector.discovery().filter(|discovery| is_alone && discovery.broken_groups().is_empty());
     let served = |_: &str, kind: &str| {
         let mut all = discovery.as_ref()?.all().iter().map(|served| served.resource().kind());

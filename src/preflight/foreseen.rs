@@ -5,24 +5,24 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::batch::Batch;
 use crate::admission::audit::Facts;
 use crate::admission::backend::Backend;
 use crate::admission::{Labels, Lookups};
 use crate::cluster::Key;
-use crate::manifest::Document;
 
 pub(super) struct Foreseen<'a> {
     pub present: &'a mut Lookups,
-    pub batch: &'a [Document],
+    pub batch: &'a Batch,
     /// For objects that name none.
     pub namespace: &'a str,
 }
 
 impl Foreseen<'_> {
     fn all(&self, kind: &str, namespace: &str) -> impl Iterator<Item = &Value> {
-        self.batch.iter().map(|document| &document.value).filter(move |object| {
-            object["kind"] == kind && object["metadata"]["namespace"].as_str().unwrap_or(self.namespace) == namespace
-        })
+        self.batch
+            .of_kind(kind)
+            .filter(move |object| object["metadata"]["namespace"].as_str().unwrap_or(self.namespace) == namespace)
     }
 }
 
@@ -32,8 +32,7 @@ impl Facts for Foreseen<'_> {
     }
 
     fn namespace(&mut self, name: &str) -> Labels {
-        let mut objects = self.batch.iter().map(|document| &document.value);
-        match objects.find(|object| object["kind"] == "Namespace" && object["metadata"]["name"] == name) {
+        match self.batch.namespace(name) {
             Some(namespace) => Labels::of_namespace(name, namespace),
             None => self.present.namespace(name),
         }

@@ -7,12 +7,13 @@ use serde_json::Value;
 use tokio::runtime::Handle;
 
 use super::audits::{self, Audits};
-use super::schemas::{Answer, Schemas, Source};
+use super::batch::Batch;
+use super::schemas::{Answer, Schemas};
 use super::{Problem, Subject, removed, secret, verdicts};
-use crate::cluster::files::{built_in, defined_by};
+use crate::cluster::files::built_in;
 use crate::cluster::{Cluster, Discovery, Key, ResourceType, Scope};
 use crate::ingress;
-use crate::manifest::schema::{Fault, nearest};
+use crate::manifest::schema::{Fault, Schema, nearest};
 use crate::manifest::{Document, FieldPath, Position, Segment};
 use crate::operator::APP_MANIFEST;
 use crate::policy::live::Live;
@@ -55,7 +56,7 @@ pub(super) struct Case<'a> {
     pub object: &'a Value,
     pub old: Option<&'a Value>,
     /// All that would be applied with it.
-    pub batch: &'a [Document],
+    pub batch: &'a Batch,
 }
 
 impl Case<'_> {
@@ -89,8 +90,9 @@ impl Inspector {
         let reading = subject.read(text);
         let mut all = Inspection { problems: reading.problems, early: false };
         let said = Vec::from_iter(all.problems.iter().filter(|it| it.is_error()).filter_map(|it| it.position));
-        for document in &reading.documents {
-            let one = self.inspect(document, subject.base.as_ref().map(|base| &*base.object), &reading.documents);
+        let batch = Batch::new(reading.documents);
+        for document in &batch.documents {
+            let one = self.inspect(document, subject.base.as_ref().map(|base| &*base.object), &batch);
             all.early |= one.early;
             for problem in one.problems {
                 let repeats = problem.position.is_some_and(|position| problem.is_error() && said.contains(&position));
@@ -103,16 +105,15 @@ impl Inspector {
     }
 
     /// The problems of one of a batch, once what they depend on has loaded.
-    pub(super) async fn settle(
-        self: &Arc<Self>,
-        batch: &Arc<[Document]>,
-        index: usize,
-        old: Option<Value>,
-    ) -> Vec<Problem> {
+    pub(super) async fn settle(self: &Arc<Self>, batch: &Arc<Batch>, index: usize, old: Option<Value>) -> Vec<Problem> {
         let (deadline, old) = (Instant::now() + PATIENCE, Arc::new(old));
         loop {
             let (this, batch, old) = (Arc::clone(self), Arc::clone(batch), Arc::clone(&old));
-            match tokio::task::spawn_blocking(move || this.inspect(&batch[index], Option::as_ref(&old), &batch)).await {
+            match tokio::task::spawn_blocking(move || {
+                this.inspect(&batch.documents[index], Option::as_ref(&old), &batch)
+            })
+            .await
+            {
                 Ok(inspection) if inspection.early && Instant::now() < deadline => tokio::time::sleep(POLL).await,
                 Ok(inspection) => return inspection.problems,
                 Err(error) => return vec![Problem::not_checked(error)],
@@ -120,14 +121,15 @@ impl Inspector {
         }
     }
 
-    fn inspect(&self, document: &Document, old: Option<&Value>, batch: &[Document]) -> Inspection {
+    fn inspect(&self, document: &Document, old: Option<&Value>, batch: &Batch) -> Inspection {
         let (_runtime, mut found) = (self.runtime.enter(), Inspection::default());
         let Some((api_version, kind)) = type_of(&document.value) else { return found };
         let Some(discovery) = self.discovery() else {
             found.loading("the cluster's kinds");
             return found;
         };
-        let (at, resource) = (document.locate(&FieldPath::parse("apiVersion")), self.resource(&document.value, batch));
+        let (at, resource) =
+            (document.locate(&FieldPath::parse("apiVersion")), self.resource_in(&document.value, batch));
         if let Some(notice) = removed::notice(api_version, kind) {
             if resource.is_none() || self.cluster.files().is_some() {
                 found.problems.push(Problem::error(at, notice).coded("removed-api"));
@@ -166,18 +168,16 @@ impl Inspector {
 
     fn check_schema(&self, case: &Case<'_>, found: &mut Inspection) {
         let kind = case.resource.kind().name();
-        let answer = match defining(case.batch, &case.document.value) {
-            Some((crd, _)) => Ok(Arc::new(Source::Crd(crd.clone()))),
-            None => match self.schema(case.resource) {
-                Some(answer) => answer,
-                None => return found.loading("the schema"),
-            },
+        let answer;
+        let schema = match case.batch.defining(&case.document.value) {
+            Some((crd, _)) => Ok(Schema::in_crd(crd, case.resource.version())),
+            None => {
+                let Some(known) = self.schema(case.resource) else { return found.loading("the schema") };
+                answer = known;
+                answer.as_ref().map(|source| source.schema(case.resource)).map_err(String::as_str)
+            }
         };
-        let schema = match &answer {
-            Ok(source) => source.schema(case.resource).ok_or("it has no schema in this version"),
-            Err(cause) => Err(cause.as_str()),
-        };
-        let schema = match schema {
+        let schema = match schema.and_then(|schema| schema.ok_or("it has no schema in this version")) {
             Ok(schema) => schema,
             Err(cause) => {
                 return found.problems.push(Problem::not_checked(format_args!("the fields of {kind}: {cause}")));
@@ -205,12 +205,16 @@ impl Inspector {
         self.cluster.discoveries().borrow().clone()
     }
 
+    pub(crate) fn resource(&self, object: &Value) -> Option<ResourceType> {
+        self.resource_in(object, &Batch::new(Vec::new()))
+    }
+
     /// The type of an object, which a CRD of its batch may define.
-    pub(crate) fn resource(&self, object: &Value, batch: &[Document]) -> Option<ResourceType> {
+    pub(super) fn resource_in(&self, object: &Value, batch: &Batch) -> Option<ResourceType> {
         let (api_version, kind) = type_of(object)?;
         let served = self.discovery()?.of_object(api_version, kind).map(|served| served.resource().clone());
         let guessed = || Some(self.cluster.files()?.contents().resource(api_version, kind));
-        served.or_else(|| defining(batch, object).map(|(_, resource)| resource)).or_else(guessed)
+        served.or_else(|| batch.defining(object).map(|(_, resource)| resource)).or_else(guessed)
     }
 
     /// The object as kubectl would send it: in a namespace, and a Secret with its values encoded.
@@ -232,17 +236,6 @@ impl Inspector {
 
 pub(super) fn type_of(object: &Value) -> Option<(&str, &str)> {
     object["apiVersion"].as_str().zip(object["kind"].as_str())
-}
-
-/// The CRD in a batch that defines an object's type.
-fn defining<'a>(batch: &'a [Document], object: &Value) -> Option<(&'a Value, ResourceType)> {
-    // Only a group with a dot in its name can be a CRD's.
-    let (api_version, kind) = type_of(object).filter(|(version, _)| version.contains('.'))?;
-    let mut crds = batch.iter().map(|other| &other.value).filter(|other| other["kind"] == "CustomResourceDefinition");
-    crds.find_map(|crd| {
-        let mut types = defined_by(crd).into_iter().map(|served| served.resource().clone());
-        Some((crd, types.find(|it| it.kind().name() == kind && it.api_version() == api_version)?))
-    })
 }
 
 fn unserved(discovery: &Discovery, api_version: &str, kind: &str, at: Position) -> Problem {

@@ -6,6 +6,7 @@
 //! each. Only [`Plan::apply`] and [`Trial::apply`] write.
 
 mod audits;
+mod batch;
 mod change;
 mod completion;
 mod file;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use tokio::sync::Notify;
 
+use super::batch::Batch;
 use super::impact::{self, Impact};
 use super::inspector::PATIENCE;
 use super::{Inspector, Plan, Problem, Since};
@@ -24,7 +25,7 @@ impl Inspector {
         let named = self.cluster.files().map(|files| files.identify(&plan.document().value).0);
         let (resource, live) = (named.as_ref().unwrap_or(&plan.subject().resource), plan.live());
         let Some(sent) = plan.sent().map(|sent| self.placed(&sent, resource)) else { return Outlook::default() };
-        let batch: Arc<[_]> = Arc::new([plan.document().clone()]);
+        let batch = Arc::new(Batch::new(vec![plan.document().clone()]));
         let (mut problems, impact, (chain, gaps)) = tokio::join!(
             self.settle(&batch, 0, plan.subject().base.as_ref().map(|base| Value::clone(&base.object))),
             impact::of(&self, resource, live, &sent),

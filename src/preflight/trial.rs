@@ -5,6 +5,7 @@ use std::sync::Arc;
 use futures::StreamExt;
 use serde_json::Value;
 
+use super::batch::Batch;
 use super::change::diff;
 use super::inspector::type_of;
 use super::plan::refusal;
@@ -40,14 +41,14 @@ pub(crate) struct Trial {
 
 impl Inspector {
     /// One trial for each document, in their order. Nothing is written.
-    pub(crate) async fn trials(self: Arc<Self>, batch: Arc<[Document]>) -> Vec<Trial> {
-        let each = futures::stream::iter(0..batch.len());
+    pub(crate) async fn trials(self: Arc<Self>, documents: Vec<Document>) -> Vec<Trial> {
+        let (each, batch) = (futures::stream::iter(0..documents.len()), Arc::new(Batch::new(documents)));
         each.map(move |index| Arc::clone(&self).trial(Arc::clone(&batch), index)).buffered(AT_ONCE).collect().await
     }
 
-    async fn trial(self: Arc<Self>, batch: Arc<[Document]>, index: usize) -> Trial {
-        let document = &batch[index];
-        let resource = self.resource(&document.value, &batch);
+    async fn trial(self: Arc<Self>, batch: Arc<Batch>, index: usize) -> Trial {
+        let document = &batch.documents[index];
+        let resource = self.resource_in(&document.value, &batch);
         let object = resource.as_ref().map_or_else(|| document.value.clone(), |it| self.placed(&document.value, it));
         let (kind, key) = (object["kind"].as_str().unwrap_or_default().to_owned(), Key::of(&object));
         let mut trial = Trial { kind, key, effect: Effect::Refused, problems: basics(document), write: None };
@@ -77,7 +78,7 @@ impl Inspector {
                     trial.accept(live.map(|live| subject.shown(&live)), &subject.shown(&answer.object));
                     trial.problems.extend(answer.warnings.iter().map(|text| locator.warning(text)));
                 }
-                Err(error) if awaits_namespace(&error, &trial.key, &batch) => {
+                Err(error) if error.is_not_found() && batch.namespace(trial.key.namespace()).is_some() => {
                     trial.untried("its namespace is yet to be created");
                 }
                 Err(error) if is_about_the_attempt(&error) => trial.untried(error),
@@ -127,12 +128,6 @@ impl Trial {
         };
         self.problems.extend(problems.into_iter().filter(|problem| !repeats(problem)));
     }
-}
-
-fn awaits_namespace(error: &Error, key: &Key, batch: &[Document]) -> bool {
-    let is_it =
-        |other: &Document| other.value["kind"] == "Namespace" && other.value["metadata"]["name"] == key.namespace();
-    error.is_not_found() && batch.iter().any(is_it)
 }
 
 /// Whether a refusal is of this user or of a dry run, and so says nothing of the object.

@@ -30,7 +30,7 @@ impl Editor {
 
     fn with_schema<T>(&mut self, ask: impl FnOnce(&Spot, Schema<'_>) -> T) -> Option<T> {
         let spot = Spot::at(self.buffer.lines(), self.buffer.position())?;
-        let resource = self.inspector.resource(&spot.head, &[]).unwrap_or_else(|| self.subject.resource.clone());
+        let resource = self.inspector.resource(&spot.head).unwrap_or_else(|| self.subject.resource.clone());
         let cause = match self.inspector.schema(&resource) {
             Some(Ok(source)) => match source.schema(&resource) {
                 Some(root) => return Some(ask(&spot, root)),

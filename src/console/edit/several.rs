@@ -69,7 +69,7 @@ pub(super) fn begin(console: &mut Console, documents: Vec<Document>) {
     let Some(inspector) = console.top::<Editor>().map(|editor| Arc::clone(&editor.inspector)) else { return };
     let (ticket, page) = (fastrand::u64(..), headed(console, Health::Progressing, "Asking the server…"));
     console.push(Several { pager: Pager::new(Box::new(Some(page))), ticket, ready: None, applying: false });
-    console.spawn(inspector.trials(documents.into()), move |console, trials| {
+    console.spawn(inspector.trials(documents), move |console, trials| {
         let (refused, total) = (trials.iter().filter(|trial| trial.effect == Effect::Refused).count(), trials.len());
         let mut page = match (refused, console.setup.keymap.key("apply-all")) {
             (0, key) => headed(console, Health::Ok, &format!("None was refused. {key} applies all {total}, in order.")),
