@@ -82,7 +82,7 @@ impl Cluster {
     /// A kubeconfig for a program such as `helm`, with this connection's server and identity and nothing else.
     ///
     /// Only this user can read it, and dropping it removes it.
-    pub(crate) async fn kubeconfig_file(&self) -> Result<NamedTempFile, Error> {
+    pub(crate) async fn kubeconfig_file(&self, folder: &std::path::Path) -> Result<NamedTempFile, Error> {
         let config = self.0.transport.config().await?;
         let authorities = config.root_cert.as_ref().map(|certificates| {
             let blocks: Vec<_> = certificates.iter().map(|der| pem::Pem::new("CERTIFICATE", der.clone())).collect();
@@ -103,7 +103,8 @@ impl Cluster {
             "clusters": [{ "name": "target", "cluster": cluster }],
             "users": [{ "name": "target", "user": config.auth_info }],
         });
-        let file = NamedTempFile::new().and_then(|file| std::fs::write(&file, text.to_string()).map(|()| file));
+        let file =
+            NamedTempFile::new_in(folder).and_then(|file| std::fs::write(&file, text.to_string()).map(|()| file));
         file.map_err(|error| Error::Kubeconfig(format!("cannot write a temporary kubeconfig: {error}")))
     }
 }

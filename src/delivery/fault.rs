@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use super::api::{Observed, READY, Truth};
+use super::api::{Observed, PRUNE_HELD, READY, Truth};
 
 /// The `reason` of a condition. Where Flux has a word for it, it is Flux's.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -81,6 +81,10 @@ impl Fault {
 impl Observed {
     pub(super) fn fail(&mut self, fault: &Fault) {
         self.set(READY, Truth::False, &fault.reason.word(), &fault.message);
+        match fault.reason {
+            Reason::PruneHeld => _ = self.set(PRUNE_HELD, Truth::True, PRUNE_HELD, &fault.message),
+            _ => self.unset(PRUNE_HELD),
+        }
     }
 
     pub(super) fn progress(&mut self, message: &str) {

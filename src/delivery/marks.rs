@@ -17,8 +17,14 @@ pub(super) const REQUESTED_AT: &str = "reconcile.fluxcd.io/requestedAt";
 pub(super) const FINALIZER: &str = "kubeapps-tui/direct-v1";
 /// On Flux children and on records: the [`application`] that they belong to.
 pub(super) const APPLICATION: &str = "kubeapps-tui/application";
-/// On what the direct engine applied or released: the [`sync`] that did.
+/// On what the direct engine applied, and on its records: the [`sync`] that did.
 pub(super) const SYNC: &str = "kubeapps-tui/sync";
+/// Followed by a [`sync`], on each object that it renders: the namespace of its Application.
+pub(super) const CLAIM: &str = "sync.kubeapps-tui/";
+/// On a Flux child: the names, separated by commas, of the children that it may be a renaming of.
+pub(super) const REPLACES: &str = "kubeapps-tui/replaces";
+/// On a HelmRelease: the name of the release that it has taken over from such a child.
+pub(super) const RELEASE: &str = "kubeapps-tui/release";
 /// On a Flux child or a Helm release: the [`digest`] of what it was made from.
 pub(super) const DIGEST: &str = "kubeapps-tui/digest";
 
@@ -56,6 +62,17 @@ pub(super) fn shorten(name: &str, limit: usize) -> String {
     }
     let start = name[..name.floor_char_boundary(limit - 9)].trim_end_matches(['-', '.']);
     format!("{start}-{:.8}", hash(&[name]))
+}
+
+/// The name that Flux gives a release that has none, so that either engine finds the other's.
+pub(super) fn release_name(target_namespace: Option<&str>, sync: &str) -> String {
+    /// Helm's.
+    const LIMIT: usize = 53;
+    let name = target_namespace.map_or_else(|| sync.to_owned(), |target| format!("{target}-{sync}"));
+    match name.get(..40).filter(|_| name.len() > LIMIT) {
+        Some(start) if !start.ends_with('.') => format!("{start}-{:.12}", hex(&Sha256::digest(&name))),
+        _ => shorten(&name, LIMIT),
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

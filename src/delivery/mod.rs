@@ -26,6 +26,8 @@ mod render;
 mod report;
 mod rights;
 mod runnable;
+mod scratch;
+mod secrets;
 mod source;
 mod validate;
 

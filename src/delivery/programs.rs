@@ -13,7 +13,10 @@ use tokio::{
     sync::{Semaphore, oneshot},
 };
 
-use super::fault::{Fault, Reason};
+use super::{
+    fault::{Fault, Reason},
+    secrets::Secrets,
+};
 use crate::cluster::process_group::KillOnDrop;
 
 /// How to find programs and reach the network. Nothing in these says who the operator is.
@@ -68,6 +71,15 @@ pub(super) fn command(program: &Path, home: &Path) -> Command {
 
 /// Runs a program that writes to no cluster. Dropping the future kills it and its children.
 pub(super) async fn capture(command: &mut Command, reason: Reason) -> Result<Vec<u8>, Fault> {
+    capture_masking(command, reason, Secrets::default).await
+}
+
+/// As [`capture`], for a program whose complaint may quote these.
+pub(super) async fn capture_masking(
+    command: &mut Command,
+    reason: Reason,
+    secrets: impl FnOnce() -> Secrets,
+) -> Result<Vec<u8>, Fault> {
     let name = Path::new(command.as_std().get_program()).file_name().unwrap_or_default().display().to_string();
     let running = async {
         let mut child =
@@ -82,7 +94,7 @@ pub(super) async fn capture(command: &mut Command, reason: Reason) -> Result<Vec
     if output.status.success() {
         Ok(output.stdout)
     } else {
-        Err(reason.fault(format!("{name}: {}", complaint(&output))))
+        Err(reason.fault(format!("{name}: {}", complaint(&output, &secrets()))))
     }
 }
 
@@ -98,25 +110,18 @@ async fn read(pipe: Option<impl AsyncRead + Unpin>) -> std::io::Result<Vec<u8>> 
 }
 
 /// What a failed program said, on one line and without its warnings.
-pub(super) fn complaint(output: &Output) -> String {
+pub(super) fn complaint(output: &Output, secrets: &Secrets) -> String {
     let text = String::from_utf8_lossy(&output.stderr);
     let is_aside = |line: &str| ["# Warning", "WARNING", "level=", "hint:"].iter().any(|start| line.starts_with(start));
     let lines: Vec<_> = text.lines().map(str::trim).filter(|line| !line.is_empty() && !is_aside(line)).collect();
-    let text = if lines.is_empty() { output.status.to_string() } else { lines.join(" ") };
+    let text = if lines.is_empty() { output.status.to_string() } else { secrets.mask(&lines.join(" ")) };
     text[..text.floor_char_boundary(COMPLAINT_BYTES)].to_owned()
-}
-
-/// A folder that only this user can enter, and that goes when it is dropped.
-pub(super) fn scratch() -> Result<tempfile::TempDir, Fault> {
-    let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
-    let made = tempfile::Builder::new().prefix("kubeapps-delivery-").permissions(private).tempdir();
-    made.map_err(Reason::ArtifactFailed.during("make a temporary folder"))
 }
 
 /// Writes a file of mode 0600.
 pub(super) fn write_private(path: &Path, content: &[u8]) -> Result<(), Fault> {
     use std::{io::Write, os::unix::fs::OpenOptionsExt};
-    let file = std::fs::OpenOptions::new().write(true).create_new(true).mode(0o600).open(path);
+    let file = std::fs::OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(path);
     file.and_then(|mut file| file.write_all(content)).map_err(Reason::ArtifactFailed.during("write a temporary file"))
 }
 

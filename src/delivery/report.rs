@@ -2,7 +2,7 @@
 
 use super::{
     Application, Engine, Sync,
-    api::{GENERATED, Observed, PRUNE_HELD, READY, Truth},
+    api::{GENERATED, HEALTHY, Observed, PRUNE_HELD, READY, Truth},
 };
 use crate::findings::Health;
 
@@ -26,8 +26,14 @@ impl Report {
             None => (Health::Unknown, "NotObserved", "no controller has reported on it yet"),
             Some(_) if behind => (Health::Progressing, "NotObserved", "the latest change has not been observed yet"),
             Some(ready) => {
+                // What is applied may still not run.
+                let unhealthy = observed.and_then(|observed| observed.condition(HEALTHY));
+                let unhealthy =
+                    unhealthy.filter(|healthy| ready.status == Truth::True && healthy.status != Truth::True);
+                let ready = unhealthy.unwrap_or(ready);
                 let health = match (ready.status, ready.reason.as_str()) {
                     (Truth::True, _) => Health::Ok,
+                    (Truth::Unknown, "NotChecked") => Health::Unknown,
                     (Truth::Unknown, _) | (_, "Progressing") => Health::Progressing,
                     (_, PRUNE_HELD | "DependencyNotReady") => Health::Warning,
                     (Truth::False, _) => Health::Failing,

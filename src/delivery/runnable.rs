@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{
     Application, Engine, Plan, Programs,
     api::{GENERATED, Status},
-    direct::{self, Direct},
+    direct::Direct,
     fault::{Fault, Reason},
     flux,
     hub::{Hub, natural_engine},
@@ -22,7 +22,7 @@ use crate::{
 };
 
 const WORKERS: usize = 16;
-const RECORDS_RETRY: Duration = Duration::from_secs(15);
+const RETRY: Duration = Duration::from_secs(15);
 
 /// The settings of the runnable.
 #[derive(Clone)]
@@ -41,6 +41,7 @@ impl Applications {
     }
 
     async fn run(self, writer: Writer, context: Context) -> Result<(), BoxError> {
+        tokio::task::spawn_blocking(super::scratch::sweep).await?;
         let hub = Arc::new(Hub::watch(writer.cluster(), &self.scope));
         let client = Client::<Value>::dynamic(&writer, Application::resource());
         let controller = Controller::new(client, &self.scope).with_workers(WORKERS);
@@ -185,9 +186,13 @@ impl Reconciler {
         };
         let finalized = application.has_finalizer(FINALIZER);
         if application.annotation(ENGINE).is_none() || finalized != (engine == Engine::Direct) {
-            if finalized && engine == Engine::Flux {
-                self.direct.stop(&application.key);
-                direct::forget_records(&self.writer, &application.key).await?;
+            if finalized
+                && engine == Engine::Flux
+                && let Some(fault) = self.move_to_flux(pass).await?
+            {
+                pass.call.enqueue_after(&application.key, RETRY);
+                let fault = fault.reason.fault(format!("not moved to Flux, and not synced meanwhile: {fault}"));
+                return Ok(Some(self.refuse(pass, &fault).await));
             }
             pass.log(format_args!("taken by the {engine} engine"));
             return self.mark(application, Some(engine)).await.map(|()| None);
@@ -198,10 +203,12 @@ impl Reconciler {
         let mut status = match engine {
             Engine::Flux => flux::reconcile(&self.writer, pass).await?,
             Engine::Direct => {
-                flux::hand_over(&self.writer, pass).await?;
+                if let Some(fault) = flux::hand_over(&self.writer, pass).await? {
+                    return Ok(Some(self.refuse(pass, &fault).await));
+                }
                 match self.direct.reconcile(pass).await {
                     Err(error) if error.is_forbidden() || matches!(error, Error::Unreadable(_)) => {
-                        pass.call.enqueue_after(&application.key, RECORDS_RETRY);
+                        pass.call.enqueue_after(&application.key, RETRY);
                         let fault = Reason::ReconciliationFailed.during("keep its records")(error);
                         return Ok(Some(self.refuse(pass, &fault).await));
                     }
@@ -216,6 +223,15 @@ impl Reconciler {
             status = with_fault(application, &status, &fault);
         }
         Ok(Some(status))
+    }
+
+    /// The direct engine keeps its records and its finalizer until Flux can be given everything. Gives what prevents that.
+    async fn move_to_flux(&self, pass: &Pass<'_>) -> Result<Option<Fault>, Error> {
+        let invalid = Fault::of_all(Reason::InvalidSpec, &validate(pass.application.raw()));
+        match invalid.or(flux::obstacle(pass).await?) {
+            None => self.direct.hand_over(pass).await,
+            obstacle => Ok(obstacle),
+        }
     }
 
     async fn refuse(&self, pass: &Pass<'_>, fault: &Fault) -> Status {

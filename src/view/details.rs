@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::conditions::Condition;
 use super::kind::{self, events};
 use super::text::age;
 use super::{Followed, Line, Link, Page, Sheet, Sources, Tone, applications, ingress, policies, webhooks};
 use crate::cluster::{Freshness, Key, Kind, Lookup, Object, Scope, kinds};
+use crate::findings::Condition;
 use crate::findings::Health;
 
 /// More would bury the page. The YAML has them whole.

@@ -80,8 +80,10 @@ impl Overview {
     }
 }
 
+/// The worst first, and among equals the views in their order.
 fn ranked(mut row: Row) -> Row {
-    row.rank = Health::Failing as u32 - row.health as u32;
+    let view = SUBJECTS.iter().position(|view| view.title() == row.cell(0)).unwrap_or_default();
+    row.rank = (Health::Failing as u32 - row.health as u32) * SUBJECTS.len() as u32 + view as u32;
     row
 }
 
@@ -153,7 +155,7 @@ impl Subject {
 
 impl Model for Overview {
     fn columns(&self) -> Vec<Column> {
-        vec![Column::new("VIEW", Role::Extra), Column::NAMESPACE, Column::NAME, Column::new("PROBLEM", Role::Message)]
+        vec![Column::new("VIEW", Role::State), Column::NAMESPACE, Column::NAME, Column::new("PROBLEM", Role::Message)]
     }
 
     fn update(&mut self, changes: &mut Vec<Change>) {

@@ -39,11 +39,14 @@ pub(crate) struct Line {
     /// The byte under which a wrapped line goes on, if not its first word.
     hang: Option<usize>,
     pub(crate) link: Option<Link>,
+    /// What the keys act on while the cursor is on this line.
+    pub(crate) object: Option<Arc<Object>>,
 }
 
 impl PartialEq for Line {
     fn eq(&self, other: &Self) -> bool {
-        (&self.text, &self.tones) == (&other.text, &other.tones)
+        let object = |line: &Self| line.object.as_ref().map(Arc::as_ptr);
+        (&self.text, &self.tones, object(self)) == (&other.text, &other.tones, object(other))
     }
 }
 
@@ -68,7 +71,7 @@ impl Line {
     pub(crate) fn after(self, tone: Tone, start: &str) -> Self {
         let stretches = self.tones.iter().map(|(range, tone)| (*tone, &self.text[range.clone()]));
         let line = stretches.fold(Self::new(tone, start).hanging(), |line, (tone, text)| line.and(tone, text));
-        Self { link: self.link, ..line }
+        Self { link: self.link, object: self.object, ..line }
     }
 
     /// When the line wraps, it goes on under what is added next.

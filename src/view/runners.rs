@@ -39,7 +39,7 @@ impl Model for Runners {
         vec![
             Column::NAME,
             Column::new("STATE", Role::State),
-            Column::new("SCOPE", Role::Text),
+            Column::new("SCOPE", Role::Extra),
             Column::new("UPTIME", Role::Age),
             Column::new("RESTARTS", Role::Number),
             Column::new("WORK", Role::Number),

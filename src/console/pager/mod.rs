@@ -298,7 +298,7 @@ impl Screen for Pager {
     }
 
     fn object(&self) -> Option<Arc<Object>> {
-        self.sheet.object()
+        self.page.lines.get(self.line()).and_then(|line| line.object.clone()).or_else(|| self.sheet.object())
     }
 
     fn clipping(&self) -> Option<(String, &'static str)> {

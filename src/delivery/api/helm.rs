@@ -46,6 +46,15 @@ pub(crate) struct Chart {
     pub(crate) other: Other,
 }
 
+impl Chart {
+    /// The field's name, if it asks for a version. With an OCI artifact, only the source's `ref` can choose one.
+    pub(crate) fn version_beside_artifact(&self) -> Option<String> {
+        // The CRD's default is `*`.
+        (!["", "*"].contains(&self.version.as_str()))
+            .then(|| "helm.chart.spec.version with an ociRepository (use its ref)".to_owned())
+    }
+}
+
 /// What makes a chart count as new.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
 pub(crate) enum ReconcileStrategy {

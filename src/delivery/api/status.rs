@@ -8,6 +8,8 @@ use super::{Method, Other, Source};
 pub(crate) const READY: &str = "Ready";
 /// On the source: the Flux engine has made the children of this generation of the Application.
 pub(crate) const GENERATED: &str = "Generated";
+/// On a sync of the direct engine: whether its workloads run.
+pub(crate) const HEALTHY: &str = "Healthy";
 /// On a sync: its message ends with the token that lets the prune go ahead.
 pub(crate) const PRUNE_HELD: &str = "PruneHeld";
 
@@ -113,6 +115,10 @@ impl Observed {
 
     pub(crate) fn is_ready(&self) -> bool {
         self.condition(READY).is_some_and(|ready| ready.status == Truth::True)
+    }
+
+    pub(crate) fn unset(&mut self, name: &str) {
+        self.conditions.retain(|condition| condition.name != name);
     }
 
     /// The transition time moves only when the truth does.

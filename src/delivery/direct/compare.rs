@@ -1,14 +1,16 @@
 //! What the direct engine would change now. It writes nothing, and needs no runnable.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use futures::{StreamExt, future::join_all, stream};
 use serde_json::Value;
 
 use super::{
     helm, kustomization,
+    neighbours::Dropped,
     objects::{Effect, examine, explain, substance},
-    prune::{Owner, hold},
+    owner::Owner,
+    prune::hold,
     record::{Ledger, Record},
     site::{Base, Task},
 };
@@ -60,6 +62,7 @@ pub(crate) enum Verb {
 /// Fetches the source anew, and compares each planned sync, and each that would be removed, with its cluster.
 pub(crate) async fn compare(hub: Cluster, application: Application, plan: Plan, programs: Programs) -> Vec<Comparison> {
     let prepared = async {
+        _ = tokio::task::spawn_blocking(crate::delivery::scratch::sweep).await;
         Fault::of_all(Reason::InvalidSpec, &validate(application.raw())).map_or(Ok(()), Err)?;
         let ledger = Ledger::load(&hub, &application.key)
             .await
@@ -99,32 +102,27 @@ async fn planned(task: &Task, fetched: &Fetched, sync: &Sync) -> Result<Differen
     let _turn = task.base.turn(task.namespace(), &sync.target).await;
     let record = task.record(sync);
     let mut difference = Difference { revision: fetched.revision.clone(), ..Difference::default() };
-    let (writer, wanted, dropped) = match sync.method(&task.application) {
+    let owner = Owner::of(task, &record).applying(fetched);
+    let (writer, wanted, owner, prunes) = match sync.method(&task.application) {
         Some(Method::Kustomization(spec)) => {
             kustomization::check(task, sync, spec)?;
             let writer = task.connect(&sync.target).await?;
             let wanted = kustomization::desired(task, fetched, writer.cluster(), sync, spec).await?;
-            let dropped = match spec.prune {
-                true => kustomization::dropped(task, fetched, writer.cluster(), sync, (&record.objects, &wanted)).await,
-                false => Vec::new(),
-            };
-            difference.held =
-                hold(&task.application, &fetched.revision, &dropped, record.settled, wanted.len()).is_some();
-            (writer, wanted, dropped)
+            (writer, wanted, Some(&owner), spec.prune || record.release.is_some())
         }
         Some(Method::Helm(spec)) => {
             let (version, writer, wanted) = helm::desired(task, fetched, sync, spec).await?;
             difference.revision = version;
-            let dropped = record.objects.iter().filter(|id| !wanted.contains_key(id)).cloned().collect();
-            (writer, wanted, dropped)
+            (writer, wanted, None, record.prune)
         }
         None => return Ok(difference),
     };
     let discovery = writer.cluster().discovery().await.map_err(Reason::ClusterUnreachable.during("compare"))?;
-    let examining: Vec<_> = wanted.values().map(|object| examine(&writer, &discovery, object)).collect();
+    let examining: Vec<_> = wanted.values().map(|object| examine(&writer, &discovery, owner, object)).collect();
     for ((id, object), effect) in wanted.iter().zip(stream::iter(examining).buffered(8).collect::<Vec<_>>().await) {
         match effect.map_err(|error| Reason::ReconciliationFailed.fault(explain(id, &error)))? {
-            Effect::None => difference.unchanged += 1,
+            Effect::None | Effect::Shared { dispute: None, .. } => difference.unchanged += 1,
+            Effect::Shared { dispute: Some(why), .. } => return Err(Reason::NotOwned.fault(why)),
             Effect::Create => difference.changes.push(change(id, Verb::Create, None, Some(object))),
             Effect::Update { live, merged } => {
                 difference.changes.push(change(id, Verb::Update, Some(&live), Some(&merged)))
@@ -134,39 +132,33 @@ async fn planned(task: &Task, fetched: &Fetched, sync: &Sync) -> Result<Differen
             }
         }
     }
-    difference.changes.extend(prunes(task, &writer, &record, dropped).await?);
+    let unwanted = record.objects.iter().filter(|id| prunes && !wanted.contains_key(id)).cloned().collect();
+    let Dropped { lost, .. } = Dropped::among(task, fetched, &task.neighbours(sync), unwanted).await;
+    difference.held = hold(&task.application, &difference.revision, &lost, record.settled, wanted.len()).is_some();
+    difference.changes.extend(deletions(task, &writer, &record, &lost).await?);
     Ok(difference)
 }
 
 async fn unplanned(task: &Task, fetched: &Fetched, record: &Record) -> Result<Difference, Fault> {
-    let writer = task.connect(&record.target).await?;
-    let gone = Sync { name: record.sync.clone(), policy: usize::MAX, target: record.target.clone() };
-    let dropped = match record.is_pruned_by(&task.application) {
-        true => {
-            kustomization::dropped(task, fetched, writer.cluster(), &gone, (&record.objects, &Default::default())).await
-        }
-        false => Vec::new(),
-    };
-    Ok(Difference { changes: prunes(task, &writer, record, dropped).await?, ..Difference::default() })
+    let heirs = task.heirs(record).await;
+    let writer = task.connect(heirs.first().map_or(&record.target, |heir| &heir.target)).await?;
+    let unwanted = if record.is_pruned_by(&task.application) { record.objects.clone() } else { BTreeSet::new() };
+    let Dropped { lost, .. } = Dropped::among(task, fetched, &heirs, unwanted).await;
+    let changes = deletions(task, &writer, record, &lost).await?;
+    let doomed: Vec<_> = changes.iter().map(|change| change.object.clone()).collect();
+    let left = task.plan.sync(&record.sync).map_or(heirs.len(), |own| task.record(own).objects.len());
+    let held = record.is_replaced_by(task, &heirs)
+        && hold(&task.application, &fetched.revision, &doomed, record.settled, left).is_some();
+    Ok(Difference { changes, held, ..Difference::default() })
 }
 
-async fn prunes(task: &Task, writer: &Writer, record: &Record, dropped: Vec<ObjectId>) -> Result<Vec<Change>, Fault> {
-    let (cluster, owner) = (writer.cluster(), Owner { application: &task.application.key, sync: &record.sync });
-    let finding = async {
-        let (discovery, mut changes) = (cluster.discovery().await?, Vec::new());
-        for id in dropped {
-            let live = match id.resource(&discovery).filter(|_| record.release.is_some()) {
-                Some(resource) => cluster
-                    .get(resource, &id.key)
-                    .await?
-                    .filter(|live| live["metadata"]["annotations"]["helm.sh/resource-policy"] != "keep"),
-                None => owner.prunable(cluster, &discovery, &id).await?.map(|(_, live)| live),
-            };
-            changes.extend(live.map(|live| change(&id, Verb::Prune, Some(&live), None)));
-        }
-        Ok::<_, crate::cluster::Error>(changes)
-    };
-    finding.await.map_err(Reason::ClusterUnreachable.during("find what would be pruned"))
+async fn deletions(task: &Task, writer: &Writer, record: &Record, lost: &[ObjectId]) -> Result<Vec<Change>, Fault> {
+    let fates = Owner::of(task, record).survey(writer.cluster(), lost).await?;
+    Ok(fates
+        .iter()
+        .filter(|fate| !fate.is_shared)
+        .map(|fate| change(&fate.id, Verb::Prune, Some(&fate.live), None))
+        .collect())
 }
 
 fn change(id: &ObjectId, verb: Verb, live: Option<&Value>, desired: Option<&Value>) -> Change {

@@ -1,19 +1,20 @@
 //! One run of a Kustomization on one cluster.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::time::Duration;
 
 use super::{
-    helm,
+    neighbours::Dropped,
     objects::{self, Objects, place},
-    prune::{Owner, hold},
+    owner::{self, Owner},
+    prune::hold,
     site::Task,
     sync::Run,
 };
 use crate::{
     cluster::Cluster,
     delivery::{
-        Engine, ObjectId, Sync,
-        api::{Inventory, Kustomization, Method, PRUNE_HELD, Truth, names},
+        Engine, Sync,
+        api::{Inventory, Kustomization, names},
         fault::{Fault, Reason},
         render::kustomize,
         source::{Content, Fetched},
@@ -35,7 +36,7 @@ pub(super) async fn desired(
     };
     let mut objects =
         place(cluster, kustomize::build(&task.base.programs, files, spec).await?, task.namespace()).await?;
-    Owner { application: &task.application.key, sync: &sync.name }.mark(&mut objects);
+    owner::mark(&task.application.key, &sync.name, &mut objects);
     Ok(objects)
 }
 
@@ -46,28 +47,6 @@ pub(super) fn check(task: &Task, sync: &Sync, spec: &Kustomization) -> Result<()
     );
     fields.extend(spec.depends_on.iter().flat_map(|one| names("kustomization.dependsOn", &one.other)));
     Fault::unless_honoured(Engine::Direct, fields)
-}
-
-/// What the inventory has and the render has not, but for what has only moved to another policy on this cluster.
-pub(super) async fn dropped(
-    task: &Task,
-    fetched: &Fetched,
-    cluster: &Cluster,
-    sync: &Sync,
-    (inventory, wanted): (&BTreeSet<ObjectId>, &Objects),
-) -> Vec<ObjectId> {
-    let mut dropped: Vec<_> = inventory.iter().filter(|id| !wanted.contains_key(id)).cloned().collect();
-    for (other, method) in Vec::from_iter(task.neighbours(&sync.name, &sync.target)) {
-        if let (Method::Kustomization(spec), false) = (method, dropped.is_empty()) {
-            // One that does not render now keeps what it has.
-            let theirs = match desired(task, fetched, cluster, other, spec).await {
-                Ok(objects) => objects.into_keys().collect(),
-                Err(_) => task.record(other).objects,
-            };
-            dropped.retain(|id| !theirs.contains(id));
-        }
-    }
-    dropped
 }
 
 impl Run {
@@ -89,35 +68,29 @@ impl Run {
         let writer = task.connect(&sync.target).await?;
         let wanted = desired(task, fetched, writer.cluster(), sync, spec).await?;
         let mut record = task.record(sync);
-        if let Some(release) = record.release.take() {
-            // The policy was a Helm release until now.
-            self.require_fresh_source()?;
-            helm::remove(task, &writer, &record, &release).await?;
-            record.objects.clear();
+        if record.release.is_some() {
+            task.retire(&mut record).await?;
         }
-        let dropped = match spec.prune {
-            true => dropped(task, fetched, writer.cluster(), sync, (&record.objects, &wanted)).await,
-            false => Vec::new(),
-        };
+        let unwanted = record.objects.iter().filter(|id| spec.prune && !wanted.contains_key(id)).cloned().collect();
+        let Dropped { mut lost, moved } = Dropped::among(task, fetched, &task.neighbours(sync), unwanted).await;
         record.prune = spec.prune;
         record.objects.extend(wanted.keys().cloned());
-        if dropped.is_empty() {
+        if lost.is_empty() && moved.is_empty() {
             record.settled = wanted.len();
         }
         task.save(&record).await?;
 
-        self.note("applied", &objects::apply(&writer, &wanted, spec.force).await?);
-        if let Some(why) = hold(&task.application, &fetched.revision, &dropped, record.settled, wanted.len()) {
-            self.observed.set(PRUNE_HELD, Truth::True, PRUNE_HELD, &why);
+        let owner = Owner::of(task, &record).applying(fetched);
+        self.note("applied", &objects::apply(&writer, Some(&owner), &wanted, spec.force).await?);
+        if let Some(why) = hold(&task.application, &fetched.revision, &lost, record.settled, wanted.len()) {
             return Err(Reason::PruneHeld.fault(why));
         }
-        if !dropped.is_empty() {
+        if !lost.is_empty() {
             self.require_fresh_source()?;
         }
-        self.note(
-            "pruned",
-            &Owner { application: &task.application.key, sync: &sync.name }.prune(&writer, dropped).await?,
-        );
+        task.set_aside(&mut record, &moved).await?;
+        lost.retain(|id| !moved.contains(id));
+        self.note("pruned", &owner.prune(&writer, lost).await?);
         (record.settled, record.objects) = (wanted.len(), wanted.into_keys().collect());
         task.save(&record).await?;
         let revision = fetched.revision.clone();

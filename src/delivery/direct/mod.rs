@@ -4,12 +4,16 @@
 //! jobs that are due, and makes the status from those that have ended.
 
 pub(super) mod compare;
+mod health;
 mod helm;
 mod job;
 mod kustomization;
+mod neighbours;
 mod objects;
+mod owner;
 mod prune;
 mod record;
+mod removal;
 mod site;
 mod supply;
 mod sync;
@@ -19,9 +23,15 @@ use std::{collections::HashMap, sync::Arc};
 
 use parking_lot::Mutex;
 
-pub(super) use self::record::{forget_records, read_record};
+pub(super) use self::record::read_record;
 use self::{record::Ledger, site::Base, track::Track};
-use super::{Programs, api::Status, runnable::Pass};
+use super::{
+    Programs,
+    api::{Method, Status},
+    fault::{Fault, Reason},
+    marks,
+    runnable::Pass,
+};
 use crate::{
     cluster::{Error, Key, Writer},
     controller::EventType,
@@ -62,6 +72,33 @@ impl Direct {
         let done = track.finalize(pass).await;
         self.tracks.lock().insert(pass.application.key.clone(), track);
         done
+    }
+
+    /// Deletes the records of an Application that moves to Flux, and nothing that they list. Gives the reason, and
+    /// deletes none, if Flux would not go on from them.
+    pub async fn hand_over(&self, pass: &Pass<'_>) -> Result<Option<Fault>, Error> {
+        let Pass { application, plan, .. } = pass;
+        self.stop(&application.key);
+        let ledger = Ledger::load(self.base.hub.cluster(), &application.key).await?;
+        let renamed = ledger.search(|record| {
+            let (sync, release) = (plan.sync(&record.name())?, record.release.as_ref()?);
+            let Method::Helm(spec) = sync.method(application)? else { return None };
+            let is_kept = release.named_for.is_some() && spec.release_name.is_none();
+            (is_kept && release.name != marks::release_name(spec.target_namespace.as_deref(), &sync.name)).then(|| {
+                format!("Flux would not find the release of {}: set releaseName to {}", sync.name, release.name)
+            })
+        });
+        if let Some(fault) = Fault::of_all(Reason::InvalidSpec, &renamed) {
+            return Ok(Some(fault));
+        }
+        for record in ledger.search(|record| Some(record.clone())) {
+            if plan.sync(&record.name()).is_none() {
+                let message = record.left_behind("the Application has moved to Flux");
+                pass.call.event(EventType::Warning, "LeftBehind", &message).await;
+            }
+            ledger.forget(&self.base.hub, &record.name()).await?;
+        }
+        Ok(None)
     }
 
     async fn take(&self, pass: &Pass<'_>) -> Result<Track, Error> {

@@ -6,22 +6,43 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use futures::{StreamExt, stream};
 use serde_json::Value;
 
+use super::owner::Owner;
 use crate::{
     cluster::{Cluster, Discovery, Error, Key, ResourceType, Write, Writer, secret::is_secret},
     delivery::{
         ObjectId,
         fault::{Fault, Reason},
+        marks::SYNC,
     },
 };
 
 const AT_ONCE: usize = 8;
 const POLL: Duration = Duration::from_millis(200);
+const TRIES: usize = 5;
+/// No stored object has this version, so an apply that names it can only create.
+const CREATE_ONLY: &str = "1";
+/// A dry run as a manager that has no fields takes none away.
+const ONLOOKER: &str = "kubeapps-tui-onlooker";
 pub(super) const FLUX: &str = "kustomize.toolkit.fluxcd.io";
 
 pub(super) type Objects = BTreeMap<ObjectId, Value>;
 
-/// Gives each object the namespace that its kind calls for, `namespace` if it names none.
+/// Gives each object the namespace that its kind calls for, `namespace` if it names none. None may come twice.
 pub(super) async fn place(cluster: &Cluster, rendered: Vec<Value>, namespace: &str) -> Result<Objects, Fault> {
+    let mut objects = Objects::new();
+    for (id, object) in place_each(cluster, rendered, namespace).await? {
+        if objects.insert(id.clone(), object).is_some() {
+            return Err(Reason::BuildFailed.fault(format!("{id} is rendered twice")));
+        }
+    }
+    Ok(objects)
+}
+
+pub(super) async fn place_each(
+    cluster: &Cluster,
+    rendered: Vec<Value>,
+    namespace: &str,
+) -> Result<Vec<(ObjectId, Value)>, Fault> {
     let unreachable = || Reason::ClusterUnreachable.during("learn which kinds the cluster serves");
     let mut discovery = cluster.discovery().await.map_err(unreachable())?;
     if rendered.iter().any(|object| served(&discovery, object).is_none()) {
@@ -29,7 +50,7 @@ pub(super) async fn place(cluster: &Cluster, rendered: Vec<Value>, namespace: &s
     }
     let defined: Vec<_> =
         rendered.iter().filter(|object| is_definition(object)).map(|crd| crd["spec"].clone()).collect();
-    let mut objects = Objects::new();
+    let mut objects = Vec::new();
     for mut object in rendered {
         let id = ObjectId::of(&object);
         let definition = defined.iter().find(|spec| spec["group"] == id.group && spec["names"]["kind"] == id.kind);
@@ -42,10 +63,7 @@ pub(super) async fn place(cluster: &Cluster, rendered: Vec<Value>, namespace: &s
         if is_secret(&object) {
             encode_string_data(&mut object);
         }
-        let id = ObjectId::of(&object);
-        if objects.insert(id.clone(), object).is_some() {
-            return Err(Reason::BuildFailed.fault(format!("{id} is rendered twice")));
-        }
+        objects.push((ObjectId::of(&object), object));
     }
     Ok(objects)
 }
@@ -101,10 +119,21 @@ pub(super) enum Effect {
         live: Value,
         error: Error,
     },
+    /// Another sync writes `live`, so at most a claim is added.
+    Shared {
+        live: Value,
+        /// Says whose it is, if it lacks something of the render.
+        dispute: Option<String>,
+    },
 }
 
 /// Asks the server, and writes nothing.
-pub(super) async fn examine(writer: &Writer, discovery: &Discovery, object: &Value) -> Result<Effect, Error> {
+pub(super) async fn examine(
+    writer: &Writer,
+    discovery: &Discovery,
+    owner: Option<&Owner<'_>>,
+    object: &Value,
+) -> Result<Effect, Error> {
     let is_excused = |object: &Value| says(object, "reconcile", "disabled") || says(object, "ssa", "ignore");
     let live = match served(discovery, object) {
         _ if is_excused(object) => return Ok(Effect::None),
@@ -112,7 +141,28 @@ pub(super) async fn examine(writer: &Writer, discovery: &Discovery, object: &Val
         None => None,
     };
     let Some((resource, live)) = live else { return Ok(Effect::Create) };
-    if is_excused(&live) || says(object, "ssa", "IfNotPresent") {
+    let stays = is_excused(&live) || says(object, "ssa", "IfNotPresent");
+    if let Some(owner) = owner {
+        let id = ObjectId::of(object);
+        if stays && live["metadata"]["labels"][SYNC].is_string() {
+            return Ok(Effect::Shared { live, dispute: None });
+        }
+        if !stays && let Some(holder) = owner.writer_of(writer.cluster(), &id, &live).await? {
+            let trial = Write::apply(resource, owner.without_marks(object)).force();
+            match writer.cluster().writer(ONLOOKER).dry_run(&trial).await {
+                Ok(merged) if substance(&merged.object) == substance(&live) => {
+                    return Ok(Effect::Shared { live, dispute: None });
+                }
+                Err(error) if error.status().is_none() => return Err(error),
+                _ if owner.is_given_up(&holder, &id).await => {}
+                _ => {
+                    let dispute = Some(format!("{id} belongs to {}, which renders it differently", holder.title));
+                    return Ok(Effect::Shared { live, dispute });
+                }
+            }
+        }
+    }
+    if stays {
         return Ok(Effect::None);
     }
     match writer.dry_run(&Write::apply(resource, object.clone()).force()).await {
@@ -147,28 +197,52 @@ pub(super) fn explain(id: &ObjectId, error: &Error) -> String {
 }
 
 /// Applies what differs, on the server's side, and gives those objects. One that is refused does not stop the others.
-pub(super) async fn apply(writer: &Writer, objects: &Objects, force: bool) -> Result<Vec<ObjectId>, Fault> {
+pub(super) async fn apply(
+    writer: &Writer,
+    owner: Option<&Owner<'_>>,
+    objects: &Objects,
+    force: bool,
+) -> Result<Vec<ObjectId>, Fault> {
     let unreachable = |error| Reason::ClusterUnreachable.during("apply")(error);
-    let (mut changed, mut refusals) = (Vec::new(), Vec::new());
+    let (mut changed, mut refusals, mut disputes) = (Vec::new(), Vec::new(), Vec::new());
     for turn in 0..=4 {
         let discovery = writer.cluster().discovery().await.map_err(unreachable)?;
         let due = objects.iter().filter(|(id, _)| stage(id) == turn);
         let discovery = &*discovery;
-        let applying: Vec<_> =
-            due.map(|(id, object)| async move { (id, apply_one(writer, discovery, object, force).await) }).collect();
+        let applying: Vec<_> = due
+            .map(|(id, object)| async move {
+                (id, until_settled(|| apply_one(writer, discovery, owner, object, force)).await)
+            })
+            .collect();
         let mut outcomes = stream::iter(applying).buffered(AT_ONCE);
         while let Some((id, outcome)) = outcomes.next().await {
             match outcome {
-                Ok(written) => changed.extend(written.then(|| id.clone())),
+                Ok(Outcome::Unchanged) => {}
+                Ok(Outcome::Written) => changed.push(id.clone()),
+                Ok(Outcome::Disputed(why)) => disputes.push(why),
                 Err(error @ Error::Unreachable(_)) => return Err(unreachable(error)),
                 Err(error) => refusals.push(explain(id, &error)),
             }
         }
-        if turn == 0 && refusals.is_empty() {
+        if turn == 0 && refusals.is_empty() && disputes.is_empty() {
             until_served(writer.cluster(), objects).await.map_err(unreachable)?;
         }
     }
-    Fault::of_all(Reason::ReconciliationFailed, &refusals).map_or(Ok(changed), Err)
+    let fault = Fault::of_all(Reason::ReconciliationFailed, &refusals).or(Fault::of_all(Reason::NotOwned, &disputes));
+    fault.map_or(Ok(changed), Err)
+}
+
+/// Repeats a reading and writing that someone else's write has come between.
+pub(super) async fn until_settled<T, F: Future<Output = Result<T, Error>>>(
+    attempt: impl Fn() -> F,
+) -> Result<T, Error> {
+    for _ in 1..TRIES {
+        match attempt().await {
+            Err(error) if error.is_conflict() => {}
+            outcome => return outcome,
+        }
+    }
+    attempt().await
 }
 
 /// Waits for the kinds that these objects define. The caller's timeout ends the wait.
@@ -191,14 +265,38 @@ async fn until_served(cluster: &Cluster, objects: &Objects) -> Result<(), Error>
     Ok(())
 }
 
-async fn apply_one(writer: &Writer, discovery: &Discovery, object: &Value, force: bool) -> Result<bool, Error> {
-    let effect = examine(writer, discovery, object).await?;
+enum Outcome {
+    Unchanged,
+    Written,
+    Disputed(String),
+}
+
+async fn apply_one(
+    writer: &Writer,
+    discovery: &Discovery,
+    owner: Option<&Owner<'_>>,
+    object: &Value,
+    force: bool,
+) -> Result<Outcome, Error> {
+    let effect = examine(writer, discovery, owner, object).await?;
     if matches!(effect, Effect::None) {
-        return Ok(false);
+        return Ok(Outcome::Unchanged);
     }
     let text = |field| object[field].as_str().unwrap_or_default();
     let resource = served(discovery, object)
         .ok_or_else(|| Error::NotServed(format!("{} {}", text("apiVersion"), text("kind"))))?;
+    // Of two syncs that take an object at once, the second must find the first's mark.
+    let version = match &effect {
+        Effect::Shared { live, dispute } => {
+            if let Some(owner) = owner.filter(|owner| !owner.has(live)) {
+                writer.send(&owner.join(resource, live)).await?;
+            }
+            return Ok(dispute.clone().map_or(Outcome::Unchanged, Outcome::Disputed));
+        }
+        Effect::Update { live, .. } if owner.is_none_or(|owner| owner.writes(live)) => None,
+        Effect::Update { live, .. } => Some(live["metadata"]["resourceVersion"].clone()),
+        _ => Some(CREATE_ONLY.into()),
+    };
     if let Effect::Refused { live, error } = effect {
         if !(force || says(object, "force", "enabled")) || error.code() != Some(422) {
             return Err(error);
@@ -221,5 +319,9 @@ async fn apply_one(writer: &Writer, discovery: &Discovery, object: &Value, force
             tokio::time::sleep(POLL).await;
         }
     }
-    writer.send(&Write::apply(resource, object.clone()).force()).await.map(|_| true)
+    let mut object = object.clone();
+    if let Some(version) = version {
+        object["metadata"]["resourceVersion"] = version;
+    }
+    writer.send(&Write::apply(resource, object).force()).await.map(|_| Outcome::Written)
 }

@@ -2,14 +2,17 @@
 
 use serde_json::Value;
 
-use super::objects::{FLUX, Objects, says, stage};
+use super::{
+    objects::{says, stage, until_settled},
+    owner::Owner,
+};
 use crate::{
-    cluster::{Cluster, Discovery, Error, Key, ResourceType, Write, Writer},
+    cluster::{Cluster, Discovery, Error, ResourceType, Write, Writer},
     controller::PRUNE_LABEL,
     delivery::{
         Application, ObjectId,
         fault::{Fault, Reason},
-        marks::{self, CONFIRM_PRUNE, SYNC},
+        marks::{self, CONFIRM_PRUNE},
     },
 };
 
@@ -41,41 +44,30 @@ pub(super) fn hold(
         .then(|| format!("{cause}; to confirm the prune, annotate the Application with {CONFIRM_PRUNE}={token}"))
 }
 
-/// The sync that an inventory belongs to.
-pub(super) struct Owner<'a> {
-    pub application: &'a Key,
-    pub sync: &'a str,
+/// What pruning does to an object that is the sync's.
+pub(super) struct Fate {
+    pub id: ObjectId,
+    pub live: Value,
+    resource: ResourceType,
+    /// Another sync has it too, so it stays.
+    pub is_shared: bool,
 }
 
 impl Owner<'_> {
-    pub fn mark(&self, objects: &mut Objects) {
-        let mark = marks::sync(self.application, self.sync);
-        objects.values_mut().for_each(|object| object["metadata"]["labels"][SYNC] = mark.as_str().into());
-    }
-
-    /// An inventory only proposes: the object must still have this sync's label, or the one that Flux gave it for this
-    /// sync, and must not have opted out.
+    /// An inventory only proposes: the object must still bear this sync's mark, and must not have opted out.
     fn may_prune(&self, live: &Value) -> bool {
-        let labels = &live["metadata"]["labels"];
-        let is_ours = match labels[SYNC].as_str() {
-            Some(mark) => mark == marks::sync(self.application, self.sync),
-            None => {
-                labels[format!("{FLUX}/name")] == self.sync
-                    && labels[format!("{FLUX}/namespace")] == self.application.namespace()
-            }
+        let metadata = &live["metadata"];
+        let is_kept = match self.release {
+            Some(_) => metadata["annotations"]["helm.sh/resource-policy"] == "keep",
+            None => says(live, "prune", "disabled") || says(live, "reconcile", "disabled"),
         };
-        let is_kept =
-            labels[PRUNE_LABEL] == "false" || says(live, "prune", "disabled") || says(live, "reconcile", "disabled");
-        is_ours && !is_kept && live["metadata"]["deletionTimestamp"].is_null()
+        self.has(live)
+            && !is_kept
+            && metadata["labels"][PRUNE_LABEL] != "false"
+            && metadata["deletionTimestamp"].is_null()
     }
 
-    /// The object as it is now, if pruning would delete it.
-    pub async fn prunable<'d>(
-        &self,
-        cluster: &Cluster,
-        discovery: &'d Discovery,
-        id: &ObjectId,
-    ) -> Result<Option<(&'d ResourceType, Value)>, Error> {
+    async fn fate(&self, cluster: &Cluster, discovery: &Discovery, id: &ObjectId) -> Result<Option<Fate>, Error> {
         let resource = match id.resource(discovery) {
             // It was recorded before its kind was known, and never applied.
             Some(resource) if resource.kind().is_namespaced() && id.key.namespace().is_empty() => return Ok(None),
@@ -85,10 +77,41 @@ impl Owner<'_> {
             }
             None => return Ok(None),
         };
-        match cluster.get(resource, &id.key).await {
-            Err(Error::InvalidName(_)) => Ok(None),
-            live => Ok(live?.filter(|live| self.may_prune(live)).map(|live| (resource, live))),
-        }
+        let live = match cluster.get(resource, &id.key).await {
+            Err(Error::InvalidName(_)) => None,
+            live => live?.filter(|live| self.may_prune(live)),
+        };
+        let Some(live) = live else { return Ok(None) };
+        let is_shared = self.is_shared(cluster, id, &live).await?;
+        Ok(Some(Fate { id: id.clone(), live, resource: resource.clone(), is_shared }))
+    }
+
+    /// What pruning these would do now. It writes nothing.
+    pub async fn survey(&self, cluster: &Cluster, ids: &[ObjectId]) -> Result<Vec<Fate>, Fault> {
+        let surveying = async {
+            let (discovery, mut fates) = (cluster.discovery().await?, Vec::new());
+            for id in ids {
+                fates.extend(self.fate(cluster, &discovery, id).await?);
+            }
+            Ok::<_, Error>(fates)
+        };
+        surveying.await.map_err(Reason::PruneFailed.during("find what would be pruned"))
+    }
+
+    /// Each write holds only for the object as it was judged, so of two syncs that leave at once, one deletes it.
+    async fn prune_one(&self, writer: &Writer, discovery: &Discovery, id: &ObjectId) -> Result<bool, Error> {
+        let Some(Fate { live, resource, is_shared, .. }) = self.fate(writer.cluster(), discovery, id).await? else {
+            return Ok(false);
+        };
+        let text = |field| live["metadata"][field].as_str();
+        let write = match is_shared {
+            true if self.release.is_some() => return Ok(false),
+            true => self.leave(&resource, &live),
+            false => {
+                Write::delete(&resource, &id.key, text("uid")).if_unchanged(text("resourceVersion").unwrap_or_default())
+            }
+        };
+        writer.send(&write).await.map(|_| !is_shared)
     }
 
     /// Deletes these, in the reverse of the order of applying, and gives those that it deleted.
@@ -101,13 +124,7 @@ impl Owner<'_> {
         ids.sort_by_key(|id| std::cmp::Reverse(stage(id)));
         let (mut deleted, mut refusals) = (Vec::new(), Vec::new());
         for id in ids {
-            let deleting = async {
-                let Some((resource, live)) = self.prunable(writer.cluster(), &discovery, &id).await? else {
-                    return Ok(false);
-                };
-                writer.send(&Write::delete(resource, &id.key, live["metadata"]["uid"].as_str())).await.map(|_| true)
-            };
-            match deleting.await {
+            match until_settled(|| self.prune_one(writer, &discovery, &id)).await {
                 Ok(done) => deleted.extend(done.then_some(id)),
                 Err(error) if error.is_not_found() => {}
                 Err(error @ Error::Unreachable(_)) => return Err(unreachable(error)),

@@ -15,7 +15,7 @@ use crate::{
     delivery::{
         ObjectId, Target,
         fault::{Fault, Reason},
-        marks::{self, APPLICATION},
+        marks::{self, APPLICATION, SYNC},
     },
 };
 
@@ -25,9 +25,11 @@ const DATA_KEY: &str = "record.v1.json";
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(in crate::delivery) struct Record {
+    pub application: String,
     pub sync: String,
     pub policy: String,
     pub target: Target,
+    pub cluster: Option<Identity>,
     /// Whether its objects go when the sync does.
     pub prune: bool,
     pub objects: BTreeSet<ObjectId>,
@@ -35,6 +37,43 @@ pub(in crate::delivery) struct Record {
     pub settled: usize,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub release: Option<Release>,
+    /// Set on a part that has been split off a sync's record, and waits to be removed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retired: Option<Retired>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(in crate::delivery) enum Retired {
+    /// All that the sync had under another method or release name.
+    Replaced,
+    /// Objects that another policy may take over. The release that they came from goes on.
+    Moved,
+}
+
+/// What tells a cluster from others, whatever it is called.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(in crate::delivery) struct Identity {
+    /// A hash of the server's address.
+    pub address: String,
+    /// That of the namespace `kube-system`, if it can be read.
+    pub uid: Option<String>,
+}
+
+impl Identity {
+    pub fn is(&self, other: &Self) -> bool {
+        self.uid.as_ref().zip(other.uid.as_ref()).map_or(self.address == other.address, |(own, theirs)| own == theirs)
+    }
+}
+
+impl Record {
+    /// Its sync's name. A retired one never changes, and is told from the others by its content.
+    pub fn name(&self) -> String {
+        match self.retired {
+            Some(_) => format!("{}.former-{:.8}", self.sync, marks::hash(&[&json!(self).to_string()])),
+            None => self.sync.clone(),
+        }
+    }
 }
 
 /// A Helm release, with all that it takes to uninstall it once its policy is gone.
@@ -43,6 +82,9 @@ pub(in crate::delivery) struct Record {
 pub(in crate::delivery) struct Release {
     pub namespace: String,
     pub name: String,
+    /// `POSITION/CHART` of a policy that gives no name. The same under another name goes on with this release.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub named_for: Option<String>,
     pub service_account: Option<String>,
     pub uninstall: Uninstall,
     pub failures: Failures,
@@ -87,7 +129,7 @@ impl Ledger {
         let mut records = BTreeMap::new();
         for stored in hub.list(&config_maps(), application.namespace(), &selector).await? {
             let record = parse(&stored)?;
-            records.insert(record.sync.clone(), record);
+            records.insert(record.name(), record);
         }
         Ok(Self { application: application.clone(), records: Mutex::new(records) })
     }
@@ -96,29 +138,38 @@ impl Ledger {
         self.records.lock().get(sync).cloned()
     }
 
+    /// What `find` gives for each record. It must not use the ledger.
+    pub fn search<T>(&self, find: impl FnMut(&Record) -> Option<T>) -> Vec<T> {
+        self.records.lock().values().filter_map(find).collect()
+    }
+
     pub fn names(&self) -> Vec<String> {
         self.records.lock().keys().cloned().collect()
     }
 
     /// Writes it if it has changed.
     pub async fn save(&self, writer: &Writer, record: &Record) -> Result<(), Fault> {
-        if self.records.lock().get(&record.sync) == Some(record) {
+        let name = record.name();
+        if self.records.lock().get(&name) == Some(record) {
             return Ok(());
         }
-        let key = key(&self.application, &record.sync);
+        let key = key(&self.application, &name);
         let stored = json!({
             "apiVersion": "v1",
             "kind": "ConfigMap",
             "metadata": {
                 "namespace": key.namespace(),
                 "name": key.name(),
-                "labels": { APPLICATION: marks::application(&self.application) },
+                "labels": {
+                    APPLICATION: marks::application(&self.application),
+                    SYNC: marks::sync(&self.application, &record.sync),
+                },
             },
             "data": { DATA_KEY: json!(record).to_string() },
         });
         let written = writer.send(&Write::apply(&config_maps(), stored).force()).await;
         written.map_err(Reason::ReconciliationFailed.during(format!("write the record ConfigMap {key}")))?;
-        self.records.lock().insert(record.sync.clone(), record.clone());
+        self.records.lock().insert(name, record.clone());
         Ok(())
     }
 
@@ -139,13 +190,11 @@ pub(in crate::delivery) async fn read_record(
     hub.get(&config_maps(), &key(application, sync)).await?.as_ref().map(parse).transpose()
 }
 
-/// Deletes an Application's records, and nothing that they list.
-pub(in crate::delivery) async fn forget_records(writer: &Writer, application: &Key) -> Result<(), Error> {
-    let ledger = Ledger::load(writer.cluster(), application).await?;
-    for sync in ledger.names() {
-        ledger.forget(writer, &sync).await?;
-    }
-    Ok(())
+/// The record of the sync, of any Application in this namespace, that has this mark.
+pub(super) async fn find_record(hub: &Cluster, namespace: &str, mark: &str) -> Result<Option<Record>, Error> {
+    let stored = hub.list(&config_maps(), namespace, &format!("{SYNC}={mark},{APPLICATION}")).await?;
+    let records = stored.iter().map(parse).collect::<Result<Vec<_>, _>>()?;
+    Ok(records.into_iter().find(|record| record.retired.is_none()))
 }
 
 fn config_maps() -> ResourceType {

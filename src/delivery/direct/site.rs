@@ -1,16 +1,20 @@
 //! The clusters that syncs write to, and what every step of one sync needs.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+    time::Duration,
+};
 
+use k8s_openapi::api::core::v1::Namespace;
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::record::{Ledger, Record};
+use super::record::{Identity, Ledger, Record, Retired};
 use crate::{
-    cluster::{Cluster, Writer},
+    cluster::{Cluster, Key, ResourceType, Writer},
     delivery::{
-        Application, Plan, Programs, Sync, Target,
-        api::Method,
+        Application, ObjectId, Plan, Programs, Sync, Target,
         fault::{Fault, Reason},
         marks,
     },
@@ -18,6 +22,8 @@ use crate::{
 
 /// Each cluster has turns of its own, so one that does not answer holds up only its own syncs.
 const SYNCS_A_CLUSTER: usize = 8;
+/// How long a cluster may take to say which it is.
+const PROBE_LIMIT: Duration = Duration::from_secs(10);
 
 /// What all of the engine's jobs share.
 pub(super) struct Base {
@@ -31,6 +37,7 @@ struct Site {
     turns: Arc<Semaphore>,
     /// With the hash of the kubeconfig that it was made from.
     connection: Option<(String, Cluster)>,
+    identity: Option<Identity>,
 }
 
 impl Base {
@@ -40,7 +47,7 @@ impl Base {
 
     fn site<T>(&self, namespace: &str, target: &Target, with: impl FnOnce(&mut Site) -> T) -> T {
         let key = (if *target == Target::Hub { "" } else { namespace }.to_owned(), target.clone());
-        let new = || Site { turns: Arc::new(Semaphore::new(SYNCS_A_CLUSTER)), connection: None };
+        let new = || Site { turns: Arc::new(Semaphore::new(SYNCS_A_CLUSTER)), connection: None, identity: None };
         with(self.sites.lock().entry(key).or_insert_with(new))
     }
 
@@ -50,19 +57,44 @@ impl Base {
 
     /// A writer for a cluster. The kubeconfig is read every time, so a new one is used at once.
     pub async fn connect(&self, namespace: &str, target: &Target) -> Result<Writer, Fault> {
-        let Target::Member(member) = target else { return Ok(self.hub.clone()) };
         let (hub, unreachable) =
             (self.hub.cluster(), || Reason::ClusterUnreachable.during(format!("reach cluster {target}")));
+        let Target::Member(member) = target else {
+            self.identify(namespace, target, hub).await;
+            return Ok(self.hub.clone());
+        };
         let kubeconfig = member.kubeconfig(hub, namespace).await.map_err(unreachable())?;
         let hash = marks::hash(&[&String::from_utf8_lossy(&kubeconfig)]);
         let cluster = match self.site(namespace, target, |site| site.connection.clone()) {
             Some((known, cluster)) if known == hash => cluster,
-            _ => hub.member(&member.name, &kubeconfig).await.map_err(unreachable())?,
+            _ => {
+                let cluster = hub.member(&member.name, &kubeconfig).await.map_err(unreachable())?;
+                self.site(namespace, target, |site| site.identity = Some(identity(&cluster, None)));
+                cluster
+            }
         };
         cluster.discovery().await.map_err(unreachable())?;
         self.site(namespace, target, |site| site.connection = Some((hash, cluster.clone())));
+        self.identify(namespace, target, &cluster).await;
         Ok(self.hub.on(cluster))
     }
+
+    async fn identify(&self, namespace: &str, target: &Target, cluster: &Cluster) {
+        if self.identity(namespace, target).is_none_or(|known| known.uid.is_none()) {
+            let system = cluster.get(&ResourceType::of::<Namespace>(), &Key::new("", "kube-system")).await;
+            let uid = system.ok().flatten().and_then(|system| Some(system["metadata"]["uid"].as_str()?.to_owned()));
+            self.site(namespace, target, |site| site.identity = Some(identity(cluster, uid)));
+        }
+    }
+
+    /// As far as connecting to it has shown.
+    fn identity(&self, namespace: &str, target: &Target) -> Option<Identity> {
+        self.site(namespace, target, |site| site.identity.clone())
+    }
+}
+
+fn identity(cluster: &Cluster, uid: Option<String>) -> Identity {
+    Identity { address: marks::hash(&[cluster.server()]), uid }
 }
 
 /// One Application as a job saw it when it started.
@@ -90,29 +122,79 @@ impl Task {
     /// A sync's record, addressed as the plan now has it. A new one starts from what Flux had applied, if it had.
     pub fn record(&self, sync: &Sync) -> Record {
         let (policy, target) = (self.application.policy_name(sync.policy), sync.target.clone());
+        let cluster = self.base.identity(self.namespace(), &target);
         match self.ledger.get(&sync.name) {
-            Some(record) => Record { policy, target, ..record },
+            Some(record) => Record { policy, target, cluster: cluster.or(record.cluster), ..record },
             None => {
                 let objects = self.application.status.sync(&sync.name).map(|shown| shown.objects()).unwrap_or_default();
-                let (sync, settled) = (sync.name.clone(), objects.len());
                 Record {
-                    sync,
+                    application: self.application.key.name().to_owned(),
+                    sync: sync.name.clone(),
                     policy,
                     target,
+                    cluster,
                     prune: false,
+                    settled: objects.len(),
                     objects: objects.into_iter().collect(),
-                    settled,
                     release: None,
+                    retired: None,
                 }
             }
         }
     }
 
-    /// The other syncs that are planned on the same cluster. None once the Application is being deleted.
-    pub fn neighbours<'a>(&'a self, sync: &'a str, target: &'a Target) -> impl Iterator<Item = (&'a Sync, Method<'a>)> {
-        let planned = self.plan.syncs.iter().filter(|_| !self.application.is_deleting());
-        let beside =
-            planned.filter(move |other| other.name != sync && other.target.kind_and_name() == target.kind_and_name());
-        beside.filter_map(|other| Some((other, other.method(&self.application)?)))
+    /// Moves all that a sync has into a record of its own, which is removed once the sync is ready without it.
+    pub async fn retire(&self, record: &mut Record) -> Result<(), Fault> {
+        if record.release.is_some() || !record.objects.is_empty() {
+            self.save(&Record { retired: Some(Retired::Replaced), ..record.clone() }).await?;
+        }
+        (record.release, record.objects, record.settled) = (None, BTreeSet::new(), 0);
+        Ok(())
+    }
+
+    /// The same for some objects, so that each is in an inventory until another policy has it.
+    pub async fn set_aside(&self, record: &mut Record, objects: &BTreeSet<ObjectId>) -> Result<(), Fault> {
+        if !objects.is_empty() {
+            self.save(&Record { retired: Some(Retired::Moved), objects: objects.clone(), ..record.clone() }).await?;
+            record.objects = &record.objects - objects;
+        }
+        Ok(())
+    }
+
+    /// Whether a record only waits to be removed.
+    pub fn is_leaving(&self, record: &Record) -> bool {
+        self.application.is_deleting() || record.retired.is_some() || self.plan.sync(&record.sync).is_none()
+    }
+
+    pub fn has_policy(&self, name: &str) -> bool {
+        (0..self.application.spec.sync_policies.len()).any(|index| self.application.policy_name(index) == name)
+    }
+
+    /// The other syncs that are planned on the same cluster.
+    pub fn neighbours(&self, sync: &Sync) -> Vec<&Sync> {
+        self.plan.syncs.iter().filter(|other| other.name != sync.name && other.target == sync.target).collect()
+    }
+
+    /// The syncs that are planned on a record's cluster, under any name. None once the Application is being deleted.
+    pub async fn heirs(&self, record: &Record) -> Vec<&Sync> {
+        let planned = if self.application.is_deleting() { &[][..] } else { &self.plan.syncs };
+        let asking: Vec<_> = planned.iter().map(|sync| self.is_on(record, &sync.target)).collect();
+        planned
+            .iter()
+            .zip(futures::future::join_all(asking).await)
+            .filter_map(|(sync, is)| is.then_some(sync))
+            .collect()
+    }
+
+    pub async fn is_on(&self, record: &Record, target: &Target) -> bool {
+        if record.target.kind_and_name() == target.kind_and_name() {
+            return true;
+        }
+        let known = || self.base.identity(self.namespace(), target);
+        if known().is_none_or(|known| known.uid.is_none()) {
+            // One that does not answer is known by its address.
+            _ = tokio::time::timeout(PROBE_LIMIT, self.connect(target)).await;
+        }
+        record.cluster.as_ref().zip(known()).is_some_and(|(recorded, known)| recorded.is(&known))
     }
 }

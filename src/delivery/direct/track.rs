@@ -9,18 +9,20 @@ use std::{
 use tokio::time::Instant;
 
 use super::{
+    health::{self, Verdict},
     job::{Job, Rhythm},
     record::Ledger,
+    removal::{self, Removal, Standing},
     site::{Base, Task},
     supply::{Source, Supply, inherited},
-    sync::{self, Removal, Run},
+    sync::Run,
 };
 use crate::{
     cluster::{Error, Key},
     controller::EventType,
     delivery::{
         Application, Sync,
-        api::{Method, Observed, READY, Status, SyncStatus, Truth},
+        api::{HEALTHY, Method, Observed, PRUNE_HELD, READY, Status, SyncStatus, Truth},
         fault::{Fault, Reason},
         runnable::Pass,
     },
@@ -30,6 +32,8 @@ use crate::{
 const DEPENDENCY_POLL: Duration = Duration::from_secs(2);
 /// How long a deletion keeps trying a cluster that fails.
 const DELETION_PATIENCE: Duration = Duration::from_secs(10);
+/// How often workloads are looked at, whatever the interval. Those that are not running are looked at sooner.
+const HEALTH_POLL: Duration = Duration::from_secs(15);
 /// With more, inventories are left to the records, so that the Application stays within the server's limit on size.
 const STATUS_ENTRY_LIMIT: usize = 5000;
 
@@ -39,14 +43,23 @@ pub(super) struct Track {
     ledger: Arc<Ledger>,
     source: Source,
     syncs: BTreeMap<String, Slot>,
-    removals: BTreeMap<String, (Job<Removal>, Option<Fault>)>,
+    removals: BTreeMap<String, Leaver>,
     deleting_since: Option<Instant>,
 }
 
 struct Slot {
     job: Job<Observed>,
+    health: Job<Option<Verdict>>,
     is_helm: bool,
     observed: Observed,
+}
+
+/// A record that is to go.
+struct Leaver {
+    sync: String,
+    job: Job<Removal>,
+    /// How the last try ended: with what it waits for, or with a fault.
+    outcome: Option<Result<String, Fault>>,
 }
 
 impl Track {
@@ -72,6 +85,7 @@ impl Track {
         let Pass { application, plan, .. } = pass;
         let (source, supply) = self.source.advance(&self.base, pass).await;
         self.collect_syncs(pass).await;
+        self.collect_removals(pass).await?;
         let is_done = |slot: &Slot| supply.as_ref().is_some_and(|supply| slot.job.has_succeeded(&supply.input));
         let is_resting = |sync: &Sync| sync.method(application).is_some_and(|method| method.schedule().suspend);
         let ready = plan.syncs.iter().filter(|sync| {
@@ -82,34 +96,21 @@ impl Track {
         let ready: HashSet<_> = ready.map(|sync| sync.name.as_str()).collect();
         for sync in &plan.syncs {
             self.advance_sync(pass, sync, supply.as_ref(), &ready);
+            self.advance_health(pass, sync);
         }
 
         let planned = plan.syncs.iter().filter_map(|sync| Some((&sync.name, self.syncs.get(&sync.name)?)));
         let mut statuses: Vec<_> =
             planned.map(|(name, slot)| SyncStatus::new(name, slot.is_helm, slot.observed.clone())).collect();
-        self.removals.retain(|name, (job, _)| plan.sync(name).is_none() || job.is_running());
+        let supply = supply.as_ref().filter(|supply| supply.is_fresh);
         for name in self.ledger.names().iter().filter(|name| plan.faults.is_empty() && plan.sync(name).is_none()) {
-            let Some(record) = self.ledger.get(name) else { continue };
-            // What replaces it takes its objects over first, so that they are not deleted only to be made again.
-            let task = self.task(pass);
-            let awaited = task.neighbours(name, &record.target).find(|(other, _)| !ready.contains(other.name.as_str()));
-            let waiting = match awaited {
-                _ if !supply.as_ref().is_some_and(|supply| supply.is_fresh) => Some("the source is fetched".to_owned()),
-                Some((other, _)) => Some(format!("{} is ready", other.name)),
-                None => None,
-            };
-            if !self.advance_removal(pass, name, waiting.is_none()).await? {
-                let mut observed = application.status.sync(name).cloned().unwrap_or_default();
-                observed.observed_generation = application.metadata.generation;
-                match (self.removals.get(name).and_then(|(_, fault)| fault.as_ref()), waiting) {
-                    (_, Some(until)) => observed.progress(&format!("no longer wanted, and kept until {until}")),
-                    (Some(fault), _) => {
-                        observed.fail(&fault.reason.fault(format!("no longer wanted, but not removed: {fault}")))
-                    }
-                    (None, None) => observed.progress("no longer wanted, and being removed"),
-                }
-                statuses.push(SyncStatus::new(name, record.release.is_some(), observed));
+            if let Some(Supply { fetched, input, .. }) = supply {
+                let awaited = plan.syncs.iter().filter(|sync| !ready.contains(sync.name.as_str()));
+                let input = format!("{input}/{:?}", Vec::from_iter(awaited.map(|sync| &sync.name)));
+                let ready = ready.iter().map(|name| (*name).to_owned()).collect();
+                self.advance_removal(pass, name, &input, Some(Standing { fetched: Arc::clone(fetched), ready }));
             }
+            statuses.extend(self.removal_status(application, name, supply.is_some()));
         }
         let entries =
             statuses.iter().flat_map(|sync| &sync.kustomization_status).flat_map(|observed| &observed.inventory);
@@ -130,11 +131,10 @@ impl Track {
             self.syncs.clear();
             self.removals.clear();
         }
-        let mut done = true;
-        for name in self.ledger.names() {
-            done &= self.advance_removal(pass, &name, true).await?;
-        }
-        Ok(done)
+        self.collect_removals(pass).await?;
+        let names = self.ledger.names();
+        names.iter().for_each(|name| self.advance_removal(pass, name, "", None));
+        Ok(names.is_empty())
     }
 
     /// Takes the outcomes of runs that have ended, and keeps a slot for each planned sync and each run under way.
@@ -159,7 +159,7 @@ impl Track {
                 let shown = shown.and_then(|shown| {
                     if is_helm { &shown.helm_release_status } else { &shown.kustomization_status }.as_ref()
                 });
-                Slot { job: Job::default(), is_helm, observed: inherited(application, shown) }
+                Slot { job: Job::default(), health: Job::default(), is_helm, observed: inherited(application, shown) }
             });
         }
     }
@@ -167,8 +167,7 @@ impl Track {
     fn advance_sync(&mut self, pass: &Pass<'_>, sync: &Sync, supply: Option<&Supply>, ready: &HashSet<&str>) {
         let (Pass { application, plan, hub, .. }, task) = (pass, self.task(pass));
         let (Some(slot), Some(method)) = (self.syncs.get_mut(&sync.name), sync.method(application)) else { return };
-        let is_leaving =
-            self.removals.get_mut(&sync.name).is_some_and(|(job, _)| job.take(|_| true).is_none() && job.is_running());
+        let is_leaving = self.removals.values().any(|leaver| leaver.sync == sync.name && leaver.job.is_running());
         if method.schedule().suspend || slot.job.is_running() || is_leaving {
             return;
         }
@@ -213,36 +212,87 @@ impl Track {
         let run =
             Run { task, sync: sync.clone(), fetched: Arc::clone(fetched), is_fresh: *is_fresh, observed, context };
         slot.job.start(pass, input, async move { Ok(run.run().await) });
+        slot.health = Job::default();
     }
 
-    /// Whether the record has gone.
-    async fn advance_removal(&mut self, pass: &Pass<'_>, name: &str, may_start: bool) -> Result<bool, Error> {
-        let (task, Some(record)) = (self.task(pass), self.ledger.get(name)) else { return Ok(true) };
-        let (job, failure) = self.removals.entry(name.to_owned()).or_default();
+    /// Looks at the workloads of a sync that has some, between its runs.
+    fn advance_health(&mut self, pass: &Pass<'_>, sync: &Sync) {
+        let task = self.task(pass);
+        let is_active = sync.method(&pass.application).is_some_and(|method| !method.schedule().suspend);
+        let Some(Slot { job, health, observed, .. }) = self.syncs.get_mut(&sync.name) else { return };
+        if !is_active || job.is_running() || observed.condition(HEALTHY).is_none() {
+            return;
+        }
+        if let Some(Ok(Some(verdict))) = health.take(|verdict| verdict.as_ref().is_none_or(Verdict::is_good)) {
+            verdict.show(observed);
+        }
+        if health.is_due(pass, "", Rhythm { interval: HEALTH_POLL, retry: None }) {
+            let sync = sync.clone();
+            health.start(pass, "", async move { Ok(health::check(&task, &sync).await) });
+        }
+    }
+
+    /// Takes the outcomes of removals that have ended, and forgets the records that are done with.
+    async fn collect_removals(&mut self, pass: &Pass<'_>) -> Result<(), Error> {
         let is_late = self.deleting_since.is_some_and(|since| since.elapsed() > DELETION_PATIENCE);
-        let abandoned = match job.take(|_| true) {
-            Some(Ok(Removal::Done)) => None,
-            Some(Ok(Removal::Abandoned(cause))) => Some(cause),
-            Some(Err(fault)) if is_late => Some(fault.message),
-            outcome => {
-                if let Some(Err(fault)) = outcome {
-                    *failure = Some(fault);
+        let mut ended = Vec::new();
+        for (name, Leaver { job, outcome, .. }) in &mut self.removals {
+            match job.take(|_| true) {
+                Some(Ok(Removal::Done)) => ended.push((name.clone(), None)),
+                Some(Ok(Removal::Abandoned(cause))) => ended.push((name.clone(), Some(cause))),
+                Some(Err(fault)) if is_late => ended.push((name.clone(), Some(fault.message))),
+                Some(Ok(Removal::Kept(until))) => *outcome = Some(Ok(until)),
+                Some(Err(fault)) => {
+                    pass.warn(&fault.reason.fault(format!("{name}: {fault}"))).await;
+                    *outcome = Some(Err(fault));
                 }
-                let rhythm = Rhythm {
-                    interval: Duration::from_secs(if self.deleting_since.is_some() { 4 } else { 30 }),
-                    retry: None,
-                };
-                if may_start && !self.syncs.contains_key(name) && job.is_due(pass, "", rhythm) {
-                    job.start(pass, "", sync::remove(task, record));
-                }
-                return Ok(false);
+                None => {}
+            }
+        }
+        let is_deleting = self.deleting_since.is_some();
+        self.removals.retain(|name, leaver| {
+            let is_wanted_again = !is_deleting && pass.plan.sync(name).is_some() && !leaver.job.is_running();
+            !is_wanted_again && ended.iter().all(|(done, _)| done != name)
+        });
+        for (name, abandoned) in ended {
+            let Some(record) = self.ledger.get(&name) else { continue };
+            match abandoned {
+                Some(cause) => pass.call.event(EventType::Warning, "LeftBehind", &record.left_behind(&cause)).await,
+                None => pass.log(format_args!("removed the sync {name} from {}", record.target)),
+            }
+            self.ledger.forget(&self.base.hub, &name).await?;
+        }
+        Ok(())
+    }
+
+    fn advance_removal(&mut self, pass: &Pass<'_>, name: &str, input: &str, standing: Option<Standing>) {
+        let (task, Some(record)) = (self.task(pass), self.ledger.get(name)) else { return };
+        let new = || Leaver { sync: record.sync.clone(), job: Job::default(), outcome: None };
+        let Leaver { job, .. } = self.removals.entry(name.to_owned()).or_insert_with(new);
+        let rhythm = Rhythm { interval: Duration::from_secs(if standing.is_none() { 4 } else { 30 }), retry: None };
+        let is_in_use = self.syncs.get(&record.sync).is_some_and(|slot| slot.job.is_running());
+        if !is_in_use && job.is_due(pass, input, rhythm) {
+            job.start(pass, input, removal::remove(task, record, standing));
+        }
+    }
+
+    fn removal_status(&self, application: &Application, name: &str, is_fetched: bool) -> Option<SyncStatus> {
+        let mut observed = application.status.sync(name).cloned().unwrap_or_default();
+        observed.observed_generation = application.metadata.generation;
+        observed.unset(HEALTHY);
+        let progress = match self.removals.get(name).and_then(|leaver| leaver.outcome.as_ref()) {
+            _ if !is_fetched => Some("kept until the source is fetched".to_owned()),
+            Some(Ok(until)) => Some(format!("kept until {until}")),
+            None => Some("being removed".to_owned()),
+            Some(Err(fault)) => {
+                observed.fail(&fault.reason.fault(format!("no longer wanted, but not removed: {fault}")));
+                None
             }
         };
-        match abandoned {
-            Some(cause) => pass.call.event(EventType::Warning, "LeftBehind", &record.left_behind(&cause)).await,
-            None => pass.log(format_args!("removed the sync {name} from {}", record.target)),
+        if let Some(progress) = progress {
+            observed.unset(PRUNE_HELD);
+            observed.progress(&format!("no longer wanted, and {progress}"));
         }
-        self.removals.remove(name);
-        self.ledger.forget(&self.base.hub, name).await.map(|()| true)
+        Some(SyncStatus::new(name, self.ledger.get(name)?.release.is_some(), observed))
     }
 }

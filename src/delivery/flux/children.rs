@@ -52,9 +52,17 @@ impl Children {
 
     /// Those that we made for an Application. A copy of one in another namespace is not among them.
     pub fn of(&self, application: &Key) -> Vec<Child> {
+        self.of_except(application, |_| false)
+    }
+
+    /// The same, without those that are spared the cost of being parsed.
+    pub fn of_except(&self, application: &Key, is_spared: impl Fn(&Object) -> bool) -> Vec<Child> {
         let mark = marks::application(application);
         let marked = self.0.iter().flat_map(|(_, by_owner)| by_owner.get(&mark));
-        marked.filter(|child| child.key().namespace() == application.namespace()).filter_map(Child::new).collect()
+        marked
+            .filter(|child| child.key().namespace() == application.namespace() && !is_spared(child))
+            .filter_map(Child::new)
+            .collect()
     }
 
     /// One that has Kurator's label for this Application, and not ours.

@@ -47,6 +47,10 @@ pub(super) fn sync(
         (Method::Helm(helm), Source::Oci(_)) => {
             // The artifact is the chart, so Flux makes no HelmChart for these to apply to.
             refused.extend(helm.chart.other.keys().map(|name| format!("helm.chart.{name} with an ociRepository")));
+            refused.extend(helm.chart.spec.version_beside_artifact());
+            let unused =
+                helm.chart.spec.other.keys().map(String::as_str).chain(helm.chart.spec.interval.map(|_| "interval"));
+            refused.extend(unused.map(|name| format!("helm.chart.spec.{name} with an ociRepository")));
             let has_files = !helm.chart.spec.values_files.is_empty();
             refused.extend(has_files.then(|| "helm.chart.spec.valuesFiles with an ociRepository".to_owned()));
             spec.as_object_mut().and_then(|fields| fields.remove("chart"));
@@ -126,7 +130,7 @@ impl Desired {
 }
 
 /// Whether `live` has all of `wanted`. What it has besides are defaults, or other people's fields.
-fn covers(live: &Value, wanted: &Value) -> bool {
+pub(super) fn covers(live: &Value, wanted: &Value) -> bool {
     match (live, wanted) {
         (Value::Object(_), Value::Object(fields)) => fields.iter().all(|(name, field)| covers(&live[name], field)),
         (Value::Array(live), Value::Array(items)) => {

@@ -6,6 +6,7 @@
 mod children;
 mod generate;
 mod mirror;
+mod succession;
 
 use std::time::Duration;
 
@@ -15,13 +16,16 @@ use serde_json::json;
 pub(super) use self::children::{Children, owners};
 use self::{children::Child, generate::Desired, mirror::mirror};
 use super::{
-    Application, Plan,
-    api::{GENERATED, Observed, Status, SyncStatus, Truth},
+    Application, Plan, Roster,
+    api::{GENERATED, Method, Observed, Status, SyncStatus, Truth},
     fault::{Fault, Reason},
     hub::Hub,
     runnable::Pass,
 };
-use crate::cluster::{Discovery, Error, Key, Kind, Write, Writer, kinds};
+use crate::{
+    cluster::{Discovery, Error, Key, Kind, Object, Write, Writer, kinds},
+    controller::EventType,
+};
 
 /// What the server refuses, or what stands in the way, can change without an event that leads here.
 const RETRY: Duration = Duration::from_secs(15);
@@ -59,9 +63,17 @@ fn slots(hub: &Hub, discovery: &Discovery, application: &Application, plan: &Pla
     let first = slot(source.kind(), application.key.name(), generate::source(application, source, discovery));
     // A sync would otherwise deploy from a stranger's source of the same name, or from one that lacks a field.
     let stopped = first.change.as_ref().err().filter(|fault| fault.reason != Reason::ChildRefused).cloned();
+    let former = hub.children.of_except(&application.key, |child| {
+        child.is_deleting() || *child.resource().kind() == source.kind() || plan.sync(child.key().name()).is_some()
+    });
+    let roster = if former.is_empty() { Roster::default() } else { hub.fleets.roster(application) };
     let syncs = plan.syncs.iter().filter_map(|sync| {
         let (method, dependencies) = (sync.method(application)?, hub.dependencies(application, plan, sync));
-        let desired = generate::sync(application, (source, method), sync, &dependencies, discovery);
+        let mut desired = generate::sync(application, (source, method), sync, &dependencies, discovery);
+        if let Ok(desired) = &mut desired {
+            let live = hub.children.get(&method.kind(), &Key::new(application.key.namespace(), &sync.name));
+            succession::inherit(desired, method, live.as_ref(), &former, &roster);
+        }
         Some(slot(method.kind(), &sync.name, stopped.clone().map_or(desired, Err)))
     });
     [first].into_iter().chain(syncs).collect()
@@ -73,12 +85,8 @@ fn unwanted(hub: &Hub, application: &Application, plan: &Plan, slots: &[Slot]) -
         return Vec::new();
     }
     let is_wanted =
-        |child: &Child| slots.iter().any(|slot| slot.key == *child.object.key() && slot.kind == *child.kind());
-    hub.children
-        .of(&application.key)
-        .into_iter()
-        .filter(|child| !is_wanted(child) && !child.object.is_deleting())
-        .collect()
+        |child: &Object| slots.iter().any(|slot| slot.key == *child.key() && slot.kind == *child.resource().kind());
+    hub.children.of_except(&application.key, |child| is_wanted(child) || child.is_deleting())
 }
 
 pub(super) fn outlook(hub: &Hub, discovery: &Discovery, application: &Application, plan: &Plan) -> Vec<String> {
@@ -90,7 +98,23 @@ pub(super) fn outlook(hub: &Hub, discovery: &Discovery, application: &Applicatio
         }
         Err(fault) => Some(format!("report on {}: {fault}", key.name())),
     });
-    changes.chain(unwanted(hub, application, plan, &slots).iter().map(|child| format!("delete {child}"))).collect()
+    let deletion = |child: &Child| match succession::awaited(child, syncs(&slots)) {
+        Some(new) => format!("delete {child} once {} is ready", new.key.name()),
+        None => format!("delete {child}"),
+    };
+    changes.chain(unwanted(hub, application, plan, &slots).iter().map(deletion)).collect()
+}
+
+fn syncs(slots: &[Slot]) -> &[Slot] {
+    slots.get(1..).unwrap_or_default()
+}
+
+/// Why Flux could not be given all of an Application now.
+pub(super) async fn obstacle(pass: &Pass<'_>) -> Result<Option<Fault>, Error> {
+    let Pass { hub, application, plan, .. } = pass;
+    let refusal =
+        slots(hub, &*hub.cluster.discovery().await?, application, plan).into_iter().find_map(|slot| slot.change.err());
+    Ok(Fault::of_all(Reason::FleetUnreadable, &plan.faults).or(refusal))
 }
 
 pub(super) async fn reconcile(writer: &Writer, pass: &Pass<'_>) -> Result<Status, Error> {
@@ -98,7 +122,29 @@ pub(super) async fn reconcile(writer: &Writer, pass: &Pass<'_>) -> Result<Status
     let mut slots = slots(hub, &*hub.cluster.discovery().await?, application, plan);
     let writes: Vec<_> = slots.iter_mut().map(|slot| apply(writer, pass, slot)).collect();
     stream::iter(writes).buffer_unordered(WRITES_AT_ONCE).collect::<()>().await;
+    let mut kept = Vec::new();
     for child in unwanted(hub, application, plan, &slots) {
+        if let Some(new) = succession::awaited(&child, syncs(&slots)) {
+            let name = child.object.key().name();
+            let mut observed = Observed::default();
+            observed.take_ready_from(application.status.sync(name));
+            observed.progress(&format!("no longer wanted, and kept until {} is ready", new.key.name()));
+            kept.extend(
+                plan.sync(name)
+                    .is_none()
+                    .then(|| SyncStatus::new(name, *child.kind() == kinds::HELM_RELEASE, observed)),
+            );
+            continue;
+        }
+        if let Some(heir) = succession::heir(&child, syncs(&slots)) {
+            suspend(writer, &child).await?;
+            if heir.value["spec"]["kubeConfig"] != child.value["spec"]["kubeConfig"] {
+                let message = format!(
+                    "{heir} goes on with the release of {child}. If their clusters differ, uninstall the old one's"
+                );
+                pass.call.event(EventType::Warning, "LeftBehind", &message).await;
+            }
+        }
         delete(writer, &child).await?;
         pass.log(format_args!("pruned {child}"));
     }
@@ -128,7 +174,7 @@ pub(super) async fn reconcile(writer: &Writer, pass: &Pass<'_>) -> Result<Status
         let name = slot.key.name();
         SyncStatus::new(name, slot.kind == kinds::HELM_RELEASE, observe(slot, application.status.sync(name)))
     });
-    Ok(Status::new(source, observed, syncs.collect()))
+    Ok(Status::new(source, observed, syncs.chain(kept).collect()))
 }
 
 /// The version pins the write to the object whose label was checked.
@@ -172,14 +218,30 @@ pub(super) async fn sweep(writer: &Writer, hub: &Hub, application: &Key) -> Resu
     Ok(())
 }
 
-/// Deletes the children of an Application that has moved to the direct engine. Flux removes nothing that a suspended
-/// object has deployed, so they are suspended first.
-pub(super) async fn hand_over(writer: &Writer, pass: &Pass<'_>) -> Result<(), Error> {
-    for child in pass.hub.children.of(&pass.application.key).iter().filter(|child| !child.object.is_deleting()) {
-        let suspend = json!({ "metadata": { "uid": child.object.uid() }, "spec": { "suspend": true } });
-        writer.send(&Write::merge_patch(child.object.resource(), child.object.key(), suspend)).await?;
+/// Flux removes nothing that a suspended child has deployed.
+async fn suspend(writer: &Writer, Child { object, .. }: &Child) -> Result<(), Error> {
+    let patch = json!({ "metadata": { "uid": object.uid() }, "spec": { "suspend": true } });
+    writer.send(&Write::merge_patch(object.resource(), object.key(), patch)).await.map(drop)
+}
+
+/// Deletes the children of an Application that has moved to the direct engine, and nothing that they have deployed.
+/// Gives the reason, and deletes none, if that engine would not go on from them.
+pub(super) async fn hand_over(writer: &Writer, pass: &Pass<'_>) -> Result<Option<Fault>, Error> {
+    let mut children = pass.hub.children.of(&pass.application.key);
+    children.retain(|child| !child.object.is_deleting());
+    let renamed = children.iter().filter_map(|child| {
+        let (sync, kept) = (pass.plan.sync(child.object.key().name())?, succession::kept_release(child)?);
+        matches!(sync.method(&pass.application)?, Method::Helm(helm) if helm.release_name.is_none()).then(|| {
+            format!("the direct engine would not find the release of {}: set releaseName to {kept}", sync.name)
+        })
+    });
+    if let Some(fault) = Fault::of_all(Reason::InvalidSpec, &Vec::from_iter(renamed)) {
+        return Ok(Some(fault));
+    }
+    for child in &children {
+        suspend(writer, child).await?;
         delete(writer, child).await?;
         pass.log(format_args!("took over from {child}"));
     }
-    Ok(())
+    Ok(None)
 }

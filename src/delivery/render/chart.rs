@@ -86,6 +86,7 @@ impl Chart {
         if let Some(defaults) = &self.defaults {
             copy.write(Path::new("values.yaml"), crate::manifest::to_yaml(&defaults.clone().into()).as_bytes())?;
         }
+        super::schema::confine(&copy)?;
         Ok(copy)
     }
 }

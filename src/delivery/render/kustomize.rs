@@ -12,7 +12,8 @@ use crate::delivery::{
     Programs,
     api::{Kustomization, Other},
     fault::{Fault, Reason},
-    programs::{blocking, capture, command, scratch},
+    programs::{blocking, capture_masking, command},
+    scratch::Scratch,
     source::tree::Tree,
 };
 
@@ -32,12 +33,12 @@ pub(in crate::delivery) async fn build(
         }
     })
     .await?;
-    let home = scratch()?;
+    let home = Scratch::new()?;
     let mut kustomize = command(&program, home.path());
     kustomize.arg(if program.ends_with("kubectl") { "kustomize" } else { "build" }).env("GIT_ALLOW_PROTOCOL", "");
     kustomize.arg("--load-restrictor=LoadRestrictionsNone").arg(copy.root().join(folder));
     // A message that names the temporary folder would be a new one at every try.
-    let output = capture(&mut kustomize, Reason::BuildFailed)
+    let output = capture_masking(&mut kustomize, Reason::BuildFailed, || super::secrets::of_kustomization(&copy))
         .await
         .map_err(|fault| fault.reason.fault(fault.message.replace(&*copy.root().to_string_lossy(), ".")))?;
     let mut objects = blocking(move || super::objects(&output)).await?;

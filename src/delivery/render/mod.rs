@@ -3,6 +3,8 @@
 pub(super) mod chart;
 mod confine;
 pub(super) mod kustomize;
+mod schema;
+mod secrets;
 pub(super) mod values;
 
 use serde_json::Value;

@@ -8,7 +8,6 @@ use std::{
     time::Duration,
 };
 
-use tempfile::TempDir;
 use url::Url;
 
 use super::{
@@ -22,7 +21,8 @@ use crate::{
         Programs,
         api::{GitReference, GitRepository},
         fault::{Fault, Reason},
-        programs::{blocking, capture, command, scratch, write_private},
+        programs::{blocking, capture, command, write_private},
+        scratch::Scratch,
     },
 };
 
@@ -72,7 +72,7 @@ impl Wanted {
 
 struct Git {
     program: PathBuf,
-    home: TempDir,
+    home: Scratch,
     url: String,
     environment: Vec<(String, OsString)>,
 }
@@ -85,7 +85,7 @@ impl Git {
         if !is_plain || host.is_empty() || host.starts_with('-') || parsed.username().starts_with('-') {
             return Err(Reason::InvalidSpec.fault("the URL needs a host, which like its user cannot start with a dash"));
         }
-        let (home, origin) = (scratch()?, parsed.origin().ascii_serialization());
+        let (home, origin) = (Scratch::new()?, parsed.origin().ascii_serialization());
         let file = |name: &str, content: &[u8]| {
             let path = home.path().join(name);
             write_private(&path, &[content, b"\n"].concat()).map(|()| path.into_os_string())

@@ -8,12 +8,11 @@ use std::{
 };
 
 use flate2::read::GzDecoder;
-use tempfile::TempDir;
 
 use super::ignore::Ignore;
 use crate::delivery::{
     fault::{Fault, Reason},
-    programs::scratch,
+    scratch::Scratch,
 };
 
 pub(in crate::delivery) const BYTE_LIMIT: u64 = 256 << 20;
@@ -21,7 +20,7 @@ const FILE_LIMIT: usize = 50_000;
 const DEPTH_LIMIT: usize = 64;
 
 pub(in crate::delivery) struct Tree {
-    folder: TempDir,
+    folder: Scratch,
     files: BTreeSet<PathBuf>,
     /// Links that were not followed. Only using one is an error.
     refused: Vec<PathBuf>,
@@ -48,7 +47,7 @@ fn failure<E: std::error::Error>(error: E) -> Fault {
 
 impl Tree {
     pub fn new() -> Result<Self, Fault> {
-        Ok(Self { folder: scratch()?, files: BTreeSet::new(), refused: Vec::new(), bytes: 0 })
+        Ok(Self { folder: Scratch::new()?, files: BTreeSet::new(), refused: Vec::new(), bytes: 0 })
     }
 
     /// A copy of a checkout, without what `.sourceignore` files and `patterns` leave out. A link that stays inside
@@ -109,6 +108,9 @@ impl Tree {
                 return Err(too_many());
             } else if entry.size() > BYTE_LIMIT {
                 return Err(too_large());
+            } else if tree.has_file(&path) {
+                // Another reader might take the other one.
+                return Err(Reason::ArtifactFailed.fault(format!("the archive holds {named:?} twice")));
             } else if kind.is_file() {
                 tree.write(&path, entry)?;
             } else if kind.is_symlink() || kind.is_hard_link() {
@@ -216,7 +218,7 @@ mod tests {
 
     #[test]
     fn only_links_that_stay_in_the_checkout_are_followed() {
-        let folder = TempDir::new().unwrap();
+        let folder = tempfile::TempDir::new().unwrap();
         let checkout = folder.path().join("checkout");
         fs::create_dir_all(checkout.join("base")).unwrap();
         fs::write(checkout.join("base/a.yaml"), "a").unwrap();

@@ -6,8 +6,8 @@ use serde_json::Value;
 use super::app::{App, Family, Unit, address, report};
 use crate::cluster::Key;
 use crate::delivery::{ObjectId, Report, Target};
+use crate::findings::Condition;
 use crate::findings::Health;
-use crate::view::conditions::Condition;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]

@@ -86,14 +86,13 @@ impl Objects {
         Ok(children)
     }
 
-    /// Its warnings, the newest first.
-    pub(super) fn warnings(&mut self, object: &Object) -> Vec<Event> {
+    /// Its events: warnings before the others, and the newest first.
+    pub(super) fn events(&mut self, object: &Object) -> Vec<Event> {
         let all =
             if object.key().namespace().is_empty() { Ok(Vec::new()) } else { self.belonging(&kinds::EVENT, object) };
-        let mut warnings: Vec<_> =
-            all.iter().flatten().filter_map(|event| Event::of(event)).filter(Event::is_warning).collect();
-        warnings.sort_by_key(|event| std::cmp::Reverse(event.last_seen()));
-        warnings
+        let mut events: Vec<_> = all.iter().flatten().filter_map(|event| Event::of(event)).collect();
+        events.sort_by_key(|event| std::cmp::Reverse((event.is_warning(), event.last_seen())));
+        events
     }
 
     fn belonging(&mut self, kind: &Kind, to: &Object) -> Result<Vec<Arc<Object>>, String> {

@@ -83,7 +83,7 @@ impl Model for Rows {
             Column::NAME,
             Column::new("KIND", Role::Extra),
             Column::new("READY", Role::Number),
-            Column::new("REASON", Role::Text),
+            Column::new("REASON", Role::State),
             Column::new("REVISION", Role::Text),
             Column::new("SOURCE", Role::Message),
             Column::AGE,

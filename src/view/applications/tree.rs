@@ -1,4 +1,4 @@
-//! From an Application down to its objects, their Pods and their warnings, in every cluster that it delivers to.
+//! From an Application down to its objects, their Pods and their events, in every cluster that it delivers to.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -11,11 +11,10 @@ use super::remote::Member;
 use super::stock::Stock;
 use crate::cluster::{Cluster, Error, Key, Lookup, Object};
 use crate::delivery::{Application, ObjectId, Report, Target, inventory};
-use crate::findings::Health;
-use crate::view::kind::health::judge;
+use crate::findings::{Health, status::judge};
 use crate::view::{Fetch, Line, Page, Sheet, Sources, Tone};
 
-const MOST_WARNINGS: usize = 3;
+const MOST_EVENTS: usize = 3;
 /// Applications that deliver Applications can multiply a tree beyond any use.
 const MOST_NODES: usize = 5000;
 
@@ -200,12 +199,13 @@ impl Tree {
         }
         let (health, reason) = judge(object, &object.parse().unwrap_or_default());
         let mut node = Node::new(health, format_args!("{} {}", kind.name(), object.key()), reason);
+        // The keys write to the hub, so a member's objects are not offered to them.
+        node.line.object = (place.1 == Target::Hub).then(|| Arc::clone(object));
         let Some(objects) = self.objects(place).ok().filter(|_| deeper) else { return node };
         node.line.link = Some(objects.link(object));
-        let warnings = objects.warnings(object);
-        node.children.extend(
-            warnings.iter().take(MOST_WARNINGS).map(|event| Node::new(Health::Warning, "event", event.in_brief())),
-        );
+        node.children.extend(objects.events(object).iter().take(MOST_EVENTS).map(|event| {
+            Node::new(if event.is_warning() { Health::Warning } else { Health::Unrated }, "event", event.in_brief())
+        }));
         match objects.children(object) {
             Ok(children) => node.children.extend(children.iter().map(|child| self.object(place, child))),
             Err(why) => node.children.push(Node::new(Health::Unknown, why, "")),

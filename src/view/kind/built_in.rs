@@ -3,8 +3,9 @@
 use serde_json::Value;
 
 use super::columns::Field;
-use super::{events, health};
+use super::events;
 use crate::cluster::Kind;
+use crate::findings::status;
 use crate::view::Column;
 use crate::view::Role::{Age, Extra, Message, Number, State, Text};
 
@@ -15,7 +16,7 @@ pub(super) fn fields(kind: &Kind) -> Vec<Field> {
     let mut fields = match (kind.group(), kind.name()) {
         ("", "Pod") => vec![
             computed("READY", Number, containers_ready),
-            computed("STATUS", State, health::pod_status),
+            computed("STATUS", State, status::pod_status),
             computed("RESTARTS", Number, restarts),
             path("IP", Extra, ".status.podIP"),
             path("NODE", Extra, ".spec.nodeName"),
@@ -105,7 +106,7 @@ fn restarts(pod: &Value) -> String {
 }
 
 fn replicas_ready(workload: &Value) -> String {
-    let (ready, wanted) = health::replicas(workload);
+    let (ready, wanted) = status::replicas(workload);
     format!("{ready}/{wanted}")
 }
 

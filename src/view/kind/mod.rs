@@ -3,7 +3,6 @@
 mod built_in;
 mod columns;
 pub(super) mod events;
-pub(super) mod health;
 pub(super) mod json_path;
 
 use std::sync::Arc;
@@ -14,6 +13,7 @@ use self::columns::Field;
 use super::{Change, Column, Followed, Input, Model, Page, Row, RowId, Sources, Tone};
 use crate::cluster::{Freshness, Kind, Object, Scope, kinds};
 use crate::findings::Health;
+use crate::findings::status;
 
 pub(super) struct AnyKind {
     objects: Followed,
@@ -50,7 +50,7 @@ impl AnyKind {
     fn row(&self, object: Arc<Object>) -> Row {
         let parsed = object.parse::<Value>();
         let (health, reason) = match &parsed {
-            Ok(value) => health::judge(&object, value),
+            Ok(value) => status::judge(&object, value),
             Err(error) => (Health::Unknown, error.to_string()),
         };
         let (value, key) = (parsed.unwrap_or_default(), object.key().clone());
@@ -94,7 +94,7 @@ impl Model for AnyKind {
 
 /// The health and the built-in columns, for the details of a kind that no subject explains.
 pub(super) fn write_summary(object: &Object, value: &Value, page: &mut Page) {
-    let (health, reason) = health::judge(object, value);
+    let (health, reason) = status::judge(object, value);
     let mut summary = Page::default();
     if health != Health::Unrated {
         let line =

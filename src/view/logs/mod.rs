@@ -128,7 +128,8 @@ impl Sheet for Logs {
             0 if input.freshness == Freshness::Live => Some("there is no Pod now".into()),
             _ => journal
                 .trouble()
-                .or((pods > MOST_PODS).then(|| format!("following the newest {MOST_PODS} of {pods} Pods"))),
+                .or((pods > MOST_PODS).then(|| format!("following the newest {MOST_PODS} of {pods} Pods")))
+                .or((journal.revision() == 0).then(|| "no lines yet".into())),
         });
         let state = (journal.revision(), caveat);
         if self.shown.replace(state.clone()).as_ref() == Some(&state) {

@@ -16,7 +16,7 @@ use crate::view::{Change, Column, Emitted, Input, Line, Link, Model, Role, Row, 
 /// Those of [`Traffic`] stand between these and [`DESCRIBING`], while there are any.
 const NAMING: [Column; 4] = [
     Column::new("PHASE", Role::Text),
-    Column::new("CONFIGURATION", Role::Text),
+    Column::new("CONFIGURATION", Role::Extra),
     Column::new("WEBHOOK", Role::Name),
     Column::new("FAILURE", Role::State),
 ];

@@ -114,6 +114,11 @@ fn the_tree_goes_down_to_pods_and_warnings_and_ends_at_a_cycle() {
     let event = json!({"apiVersion": "v1", "kind": "Event", "metadata": {"name": "e"}, "type": "Warning", "reason": "BackOff", "message": "no such image", "involvedObject": about});
     shared().apply_in(&namespace, &event.to_string());
     wait_for_row(&terminal, &["BackOff", "no such image"]);
+
+    terminal.send(["/Deployment", keys::ENTER].concat());
+    wait_selected(&terminal, "Deployment");
+    terminal.send("S");
+    terminal.wait_for("Scale to how many replicas?");
 }
 
 #[test]

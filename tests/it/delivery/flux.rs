@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::rig::{APPLICATIONS, APPLIED, GIT, MEMBERS, Rig, config_map, message};
-use crate::support::{Program, program, until};
+use crate::support::{Program, TestCluster, program, until};
 
 const KUSTOMIZATIONS: &str = "kustomizations.kustomize.toolkit.fluxcd.io";
 
@@ -145,8 +145,15 @@ fn what_cannot_be_generated_is_named_and_nothing_of_others_is_touched() {
     rig.application("empty", &format!("{{source: {GIT}, syncPolicies: []}}"));
     rig.apply("{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {name: taken}, spec: {url: 'http://$HOST/theirs.git', interval: 1h}}");
     rig.application("taken", &format!("{{source: {GIT}, syncPolicies: [{{{apply}}}]}}"));
+    let (artifact, chart) =
+        ("{ociRepository: {url: 'oci://$HOST/chart', interval: 1m}}", "{spec: {chart: c, version: 1.x}}");
+    rig.application(
+        "ranged",
+        &format!("{{source: {artifact}, syncPolicies: [{{helm: {{interval: 1m, chart: {chart}}}}}]}}"),
+    );
     let _running = rig.run("applications:flux");
 
+    assert!(message(&rig.until_reason("ranged", "ranged-0", "UnsupportedField")).contains("helm.chart.spec.version"));
     assert!(message(&rig.until_reason("access", "", "UnsupportedField")).contains("accessFrom"));
     assert!(message(&rig.until_reason("empty", "", "InvalidSpec")).contains("spec.syncPolicies"));
     rig.until_reason("taken", "taken-0", "NotOwned");
@@ -198,4 +205,86 @@ fn an_application_stays_with_its_engine_until_it_is_moved() {
     until("Flux has let go", || children().is_empty());
     rig.until_reason("web", "web-0", APPLIED);
     assert_eq!(rig.get("configmap", "a")["metadata"]["uid"], uid);
+}
+
+#[test]
+fn a_renamed_child_stays_until_its_successor_is_ready_and_hands_it_the_release() {
+    let rig = Rig::new("flux-rename");
+    ["one", "two"].iter().for_each(|name| rig.attach(name, "", "unused"));
+    rig.fleet(&["one"]);
+    let name = |first: &str, second: &str| {
+        let policies = format!(
+            "[{{name: {first}, kustomization: {{interval: 1m, prune: true}}}}, {{name: {second}, helm: {{interval: 1m, chart: {{spec: {{chart: c}}}}}}}}]"
+        );
+        rig.application("web", &format!("{{source: {GIT}, destination: {{fleet: all}}, syncPolicies: {policies}}}"));
+    };
+    let children =
+        || rig.names(rig.hub, &format!("{KUSTOMIZATIONS},helmreleases")).join(" ").replace("-attachedcluster", "");
+    let make_ready = |kind: &str, name: &str| {
+        let ready = json!({ "type": "Ready", "status": "True", "reason": "Succeeded", "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z" });
+        let status = json!({ "status": { "observedGeneration": 1, "conditions": [ready] } });
+        rig.kubectl(&["patch", kind, name, "--subresource=status", "--type=merge", "-p", &status.to_string()]);
+    };
+    let until_kept =
+        |sync: &str| rig.until_status("web", sync, "is kept", |status| message(status).contains("kept until"));
+    name("a", "b");
+    let _running = rig.run("applications:flux");
+    until("the children are made", || children() == "a-one b-one");
+    // As Flux's finalizer would, this keeps the child in the state in which it was deleted.
+    rig.kubectl(&[
+        "patch",
+        "helmreleases",
+        "b-attachedcluster-one",
+        "--type=merge",
+        "-p",
+        r#"{"metadata":{"finalizers":["flux.test/held"]}}"#,
+    ]);
+
+    name("x", "z");
+    until_kept("a-");
+    make_ready(KUSTOMIZATIONS, "x-attachedcluster-one");
+    rig.until_reason("web", "x-", "Succeeded");
+    assert_eq!(children(), "a-one x-one b-one z-one");
+    make_ready("helmreleases", "z-attachedcluster-one");
+    let old = until("the old one is deleted", || {
+        Some(rig.get("helmreleases", "b-attachedcluster-one"))
+            .filter(|old| old["metadata"]["deletionTimestamp"].is_string())
+    });
+    assert_eq!(old["spec"]["suspend"], true);
+    assert_eq!(rig.get("helmreleases", "z-attachedcluster-one")["spec"]["releaseName"], "b-attachedcluster-one");
+
+    rig.fleet(&["two"]);
+    until_kept("x-attachedcluster-one");
+    until_kept("z-attachedcluster-one");
+    make_ready(KUSTOMIZATIONS, "x-attachedcluster-two");
+    make_ready("helmreleases", "z-attachedcluster-two");
+    until("only the new ones are left", || children() == "x-two b-one z-two");
+    assert_eq!(rig.get("helmreleases", "z-attachedcluster-two")["spec"]["releaseName"], "b-attachedcluster-one");
+
+    rig.kubectl(&["annotate", "--overwrite", APPLICATIONS, "web", "kubeapps-tui/engine=direct"]);
+    assert!(message(&rig.until_reason("web", "", "InvalidSpec")).contains("set releaseName to b-attachedcluster-one"));
+    assert_eq!(children(), "x-two b-one z-two");
+}
+
+#[test]
+fn a_move_to_a_flux_that_is_not_installed_keeps_the_records() {
+    let Some(_) = program(Program::Kustomize) else { return };
+    let hub = TestCluster::bare();
+    let mut definition = crate::support::shared().get(&["crd", APPLICATIONS]);
+    definition["metadata"] = without(&definition["metadata"], &["resourceVersion", "uid", "managedFields"]);
+    hub.try_kubectl(&["create", "-f", "-"], &definition.to_string()).success();
+    hub.kubectl(&["wait", "--for=condition=Established", "crd", APPLICATIONS]);
+    let rig = Rig::on(&hub, "no-flux");
+    rig.origin.commit("app.git", &[("a.yaml", &config_map("a", "1"))]);
+    rig.application(
+        "web",
+        &format!("{{source: {GIT}, syncPolicies: [{{kustomization: {{interval: 1h, prune: true}}}}]}}"),
+    );
+    let _running = rig.run("applications");
+    rig.until_reason("web", "web-0", APPLIED);
+
+    rig.kubectl(&["annotate", "--overwrite", APPLICATIONS, "web", "kubeapps-tui/engine=flux"]);
+    assert!(message(&rig.until_reason("web", "", "ChildRefused")).contains("not moved to Flux"));
+    rig.delete("web");
+    assert_eq!(rig.kubectl(&["get", "configmaps", "-o", "name"]), "");
 }

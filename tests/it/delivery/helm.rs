@@ -1,12 +1,12 @@
 //! The direct engine's Helm releases, as `helm` itself sees them.
 
-use std::{fs, path::Path, process::Command};
+use std::{fs, os::unix::fs::PermissionsExt, path::Path, process::Command};
 
 use serde_json::{Value, json};
 
 use super::{
     origin::archive,
-    rig::{GIT, MEMBERS, Rig, message},
+    rig::{APPLICATIONS, GIT, MEMBERS, Rig, config_map, message},
 };
 use crate::support::{Output, Program, TestCluster, program, until};
 
@@ -34,6 +34,14 @@ fn history(program: &Path, rig: &Rig, cluster: &TestCluster) -> Vec<String> {
     let all: Vec<Value> =
         serde_json::from_str(&helm(program, rig, cluster, &["history", "web", "-o", "json"])).expect("JSON");
     all.iter().map(|one| format!("{} {}", one["chart"], one["status"]).replace('"', "")).collect()
+}
+
+/// The engine's temporary folders.
+fn scratch(rig: &Rig) -> Vec<std::path::PathBuf> {
+    let all = fs::read_dir(rig.home.path().join("tmp")).unwrap().flatten();
+    all.filter(|entry| entry.file_name().to_string_lossy().starts_with("kubeapps-delivery-"))
+        .map(|one| one.path())
+        .collect()
 }
 
 #[test]
@@ -146,24 +154,122 @@ fn a_chart_from_a_registry_is_released_although_an_earlier_run_was_cut_short() {
     let _running = rig.run("applications:direct");
     // With nothing to stand in for nodes, Helm waits.
     until("the install is under way", || !rig.names(member, "deployments").is_empty());
-    let engine = |name| {
-        rig.kubectl(&[
-            "annotate",
-            "--overwrite",
-            super::rig::APPLICATIONS,
-            "web",
-            &format!("kubeapps-tui/engine={name}"),
-        ])
-    };
+    let engine =
+        |name| rig.kubectl(&["annotate", "--overwrite", APPLICATIONS, "web", &format!("kubeapps-tui/engine={name}")]);
     engine("none");
-    let is_ours = |entry: &fs::DirEntry| entry.file_name().to_string_lossy().starts_with("kubeapps-delivery-");
-    until("its programs and files are gone", || {
-        !fs::read_dir(rig.home.path().join("tmp")).unwrap().flatten().any(|entry| is_ours(&entry))
-    });
+    until("its programs and files are gone", || scratch(&rig).is_empty());
     assert_eq!(history(&program, &rig, member), ["web-1.0.0 pending-install"]);
 
     let _nodes = Rig::start(rig.launch(member.kubeconfig(), &["sandbox-workloads"]));
     engine("direct");
     rig.until_status("web", "web-0", "is released", |status| status["lastAppliedRevision"] == "1.0.0");
     assert_eq!(history(&program, &rig, member).last().unwrap(), "web-1.0.0 deployed");
+}
+
+#[test]
+fn killed_during_an_upgrade_it_converges_and_leaves_neither_objects_nor_files() {
+    let Some(program) = program(Program::Helm) else { return };
+    let rig = Rig::new("helm-killed");
+    let publish = |version, deployment| {
+        let files =
+            [("Chart.yaml", &*chart(version)), ("templates/web.yaml", deployment), ("templates/c.yaml", SETTINGS)];
+        rig.origin.commit("app.git", &files)
+    };
+    publish("1.0.0", "# none");
+    let policy = "{releaseName: web, interval: 1h, values: {outcome: success}, upgrade: {force: true}, chart: {spec: {chart: .}}}";
+    rig.application("web", &format!("{{source: {GIT}, syncPolicies: [{{helm: {policy}}}]}}"));
+    let running = rig.run("applications:direct");
+    rig.until_reason("web", "web-0", "InstallSucceeded");
+    publish("2.0.0", DEPLOYMENT);
+    // With nothing to stand in for nodes, Helm waits.
+    until("the upgrade is under way", || !rig.names(rig.hub, "deployments").is_empty());
+    drop(running);
+    assert_eq!(history(&program, &rig, rig.hub), ["web-1.0.0 deployed", "web-2.0.0 pending-upgrade"]);
+    let left = scratch(&rig);
+    assert_eq!((left.len(), fs::read_dir(rig.home.path().join("tmp")).unwrap().count()), (1, 1));
+
+    publish("3.0.0", "# none");
+    rig.kubectl(&["patch", "configmap", "web", "-p", r#"{"data":{"added":"by hand"}}"#]);
+    rig.kubectl(&["delete", "leases", "--all"]);
+    let _running = rig.run("applications:direct");
+    rig.until_status("web", "web-0", "is released", |status| status["lastAppliedRevision"] == "3.0.0");
+    assert_eq!(history(&program, &rig, rig.hub), ["web-1.0.0 superseded", "web-2.0.0 failed", "web-3.0.0 deployed"]);
+    assert!(rig.names(rig.hub, "deployments").is_empty() && !left[0].exists());
+    assert!(rig.get("configmap", "web")["data"]["added"].is_null(), "force replaces an object whole");
+
+    // The start of another process spares the folder of one that runs.
+    let (held, other) = (scratch(&rig), rig.hub.namespace("helm-other"));
+    let _other =
+        Rig::start(rig.home.launch(&["run", "-n", &other, "applications:direct"]).kubeconfig(rig.hub.kubeconfig()));
+    rig.hub.apply_in(&other, "{apiVersion: apps.kurator.dev/v1alpha1, kind: Application, metadata: {name: a}, spec: {source: {}, syncPolicies: []}}");
+    until("it has started", || !rig.hub.get(&["-n", &other, APPLICATIONS, "a"])["status"].is_null());
+    assert_eq!((held.len(), scratch(&rig)), (1, held));
+}
+
+#[test]
+fn messages_hide_secrets_schemas_stay_in_their_chart_and_the_operators_plugin_signs_helm_in() {
+    let Some(_) = program(Program::Helm).and(program(Program::Kustomize)) else { return };
+    let rig = Rig::new("helm-guards");
+    let schema = |target: &str| {
+        json!({ "$schema": "http://json-schema.org/draft-07/schema#", "definitions": { "any": {} }, "$ref": target })
+            .to_string()
+    };
+    let (outside, version) = (rig.origin.write("schema.json", "{}"), chart("1.0.0"));
+    let packed =
+        archive(&[("web/Chart.yaml", &version), ("web/values.schema.json", &schema(&rig.origin.url("schema.json")))]);
+    rig.origin.write("app.git/packed/charts/web-1.0.0.tgz", packed);
+    let charts = ["good", "file", "packed", "failing", "refused"];
+    charts.iter().for_each(|name| _ = rig.origin.write(&format!("app.git/{name}/Chart.yaml"), &version));
+    let files = [
+        ("good/values.schema.json", &*schema("#/definitions/any")),
+        ("good/templates/c.yaml", &config_map("good", "1")),
+        ("file/values.schema.json", &schema(&format!("file://{}", outside.display()))),
+        ("failing/templates/c.yaml", r#"{{ fail (printf "bad key %s, or %s" .Values.key (b64enc .Values.key)) }}"#),
+        ("refused/templates/c.yaml", &config_map("c, labels: {key: '{{ .Values.key }}'}", "1")),
+        ("generator/kustomization.yaml", "secretGenerator: [{name: s, literals: [key=hunter2!, hunter3]}]"),
+    ];
+    rig.origin.commit("app.git", &files);
+    rig.kubectl(&["create", "secret", "generic", "key", "--from-literal=values.yaml=key: hunter2!"]);
+    let policies = charts.map(|name| {
+        format!("{{name: {name}, helm: {{interval: 1h, chart: {{spec: {{chart: {name}}}}}, valuesFrom: [{{kind: Secret, name: key}}]}}}}")
+    });
+    let generator = "{name: generator, kustomization: {interval: 1h, prune: true, path: generator}}";
+    rig.application("web", &format!("{{source: {GIT}, syncPolicies: [{}, {generator}]}}", policies.join(", ")));
+
+    // The plugin works only with the operator's home folder and variables.
+    let mut kubeconfig: Value = serde_yaml::from_str(&fs::read_to_string(rig.hub.kubeconfig()).unwrap()).unwrap();
+    rig.kubectl(&["create", "serviceaccount", "operator"]);
+    let account = format!("--serviceaccount={}:operator", rig.namespace);
+    rig.kubectl(&["create", "clusterrolebinding", &rig.namespace, "--clusterrole=cluster-admin", &account]);
+    let token = rig.kubectl(&["create", "token", "operator"]);
+    let version = "client.authentication.k8s.io/v1";
+    rig.home.write(
+        "login",
+        json!({ "apiVersion": version, "kind": "ExecCredential", "status": { "token": token.trim() } }).to_string(),
+    );
+    let plugin = rig.home.write("plugin", "#!/bin/sh\ncat \"$HOME/$PROFILE\"\n");
+    fs::set_permissions(&plugin, fs::Permissions::from_mode(0o700)).unwrap();
+    kubeconfig["users"][0]["user"] =
+        json!({ "exec": { "apiVersion": version, "command": plugin, "interactiveMode": "Never" } });
+    let kubeconfig = rig.home.write("kubeconfig", kubeconfig.to_string());
+    let _running = Rig::start(rig.launch(&kubeconfig, &["applications:direct"]).env("PROFILE", "login"));
+
+    rig.until_reason("web", "good", "InstallSucceeded");
+    for (sync, reason, part) in [
+        ("file", "BuildFailed", "the chart's values.schema.json refers to \"file://"),
+        ("packed", "BuildFailed", "charts/web-1.0.0.tgz/web/values.schema.json refers to \"http://"),
+        ("failing", "InstallFailed", "bad key ********, or ********"),
+        ("refused", "InstallFailed", "Invalid value: \"********\""),
+        ("generator", "BuildFailed", "[key=******** ********]"),
+    ] {
+        let status = rig.until_reason("web", sync, reason);
+        assert!(message(&status).contains(part), "{status}");
+        until("it is an Event", || rig.events().contains(part));
+    }
+    let told = [
+        rig.events(),
+        rig.get(APPLICATIONS, "web")["status"].to_string(),
+        rig.kubectl(&["get", "configmaps", "-o", "json"]),
+    ];
+    assert!(!told.concat().contains("hunter"), "{told:#?}");
 }

@@ -98,8 +98,9 @@ configMapGenerator: [{name: settings, envs: [../shared.env], literals: [mode=on]
 }
 
 fn comparable(mut object: Value) -> Value {
-    let owners = json!({ "kubeapps-tui/sync": null, "kustomize.toolkit.fluxcd.io/name": null, "kustomize.toolkit.fluxcd.io/namespace": null });
-    json_patch::merge(&mut object, &json!({ "metadata": { "labels": owners, "generation": null } }));
+    let is_ownership = |name: &str| name.contains("kubeapps-tui/") || name.starts_with("kustomize.toolkit.fluxcd.io/");
+    object["metadata"]["labels"].as_object_mut().unwrap().retain(|name, _| !is_ownership(name));
+    object["metadata"]["generation"].take();
     object
 }
 
@@ -133,6 +134,18 @@ fn definitions_and_namespaces_come_first_and_only_force_recreates() {
     assert!(message(&rig.until_reason("web", "web-0", "ReconciliationFailed")).contains("immutable"));
     apply(true);
     until("it is made anew", || rig.get("configmap", "fixed")["data"]["value"] == "2");
+
+    // What could not be made again is not deleted.
+    let before = rig.identities(rig.hub);
+    rig.origin.commit("app.git", &[("fixed.yaml", &fixed("3").replace("{value:", "{'no key':"))]);
+    assert!(message(&rig.until_reason("web", "web-0", "ReconciliationFailed")).contains("no key"));
+    assert_eq!(rig.identities(rig.hub), before);
+    apply(false);
+    rig.until_reason("web", "web-0", "ReconciliationFailed");
+    let switched =
+        fixed("4").replace("name: fixed", "name: fixed, annotations: {kustomize.toolkit.fluxcd.io/force: enabled}");
+    rig.origin.commit("app.git", &[("fixed.yaml", &switched)]);
+    until("its own switch has it made anew", || rig.get("configmap", "fixed")["data"]["value"] == "4");
     rig.delete("web");
 }
 
@@ -175,4 +188,24 @@ fn what_is_not_honoured_or_would_leave_the_checkout_stops_only_that_sync() {
     assert!(message(&rig.until_reason("signed", "", "UnsupportedField")).contains("gitRepository.verify"));
     rig.until_reason("web", "good", APPLIED);
     assert_eq!(rig.names(rig.hub, "configmaps"), ["a"]);
+}
+
+#[test]
+fn kubectl_stands_in_for_kustomize() {
+    let Some(kubectl) = program(Program::Kubectl) else { return };
+    let rig = Rig::new("programs");
+    let kustomization = "{namePrefix: built-, resources: [../a.yaml]}";
+    rig.origin.commit("app.git", &[("a.yaml", &config_map("a", "1")), ("overlay/kustomization.yaml", kustomization)]);
+    let policy = "{kustomization: {path: overlay, interval: 1h, prune: true}}";
+    rig.application("web", &format!("{{source: {GIT}, syncPolicies: [{policy}]}}"));
+    let folder = rig.home.path().join("bin");
+    std::fs::create_dir(&folder).unwrap();
+    let path = std::env::var_os("PATH").unwrap();
+    let git = std::env::split_paths(&path).map(|folder| folder.join("git")).find(|git| git.exists()).unwrap();
+    std::os::unix::fs::symlink(git, folder.join("git")).unwrap();
+    let _running = Rig::start(rig.launch(rig.hub.kubeconfig(), &["applications:direct"]).env("PATH", &folder));
+    assert!(message(&rig.until_reason("web", "web-0", "ProgramMissing")).contains("kustomize or kubectl"));
+    std::os::unix::fs::symlink(kubectl, folder.join("kubectl")).unwrap();
+    rig.until_reason("web", "web-0", APPLIED);
+    assert_eq!(rig.names(rig.hub, "configmaps"), ["built-a"]);
 }

@@ -2,7 +2,7 @@
 
 use std::{fs, net::TcpListener};
 
-use super::rig::{APPLICATIONS, APPLIED, GIT, MEMBERS, Rig, config_map, message};
+use super::rig::{APPLICATIONS, APPLIED, GIT, MEMBERS, Rig, config_map, config_maps, message};
 use crate::support::{Home, Output, Program, program, until};
 
 const SYNC: &str = "kustomization: {path: ./deploy, interval: 1h, prune: true}";
@@ -56,8 +56,7 @@ fn commits_roll_out_files_are_pruned_drift_is_repaired_and_labels_choose_the_clu
 fn failures_prune_nothing_and_a_large_prune_waits_for_confirmation() {
     let Some(_) = program(Program::Kustomize) else { return };
     let rig = Rig::new("guards");
-    let many = |count| Vec::from_iter((0..count).map(|index| config_map(&format!("c{index}"), "1"))).join("---\n");
-    rig.origin.commit("app.git", &[("deploy/all.yaml", &many(10)), ("deploy/README", "text")]);
+    rig.origin.commit("app.git", &[("deploy/all.yaml", &config_maps(10)), ("deploy/README", "text")]);
     rig.application("web", &format!("{{source: {GIT}, syncPolicies: [{{{SYNC}}}]}}"));
     let _running = rig.run("applications:direct");
     rig.until_reason("web", "web-0", APPLIED);
@@ -74,12 +73,13 @@ fn failures_prune_nothing_and_a_large_prune_waits_for_confirmation() {
     rig.origin.git("app.git", &["branch", "-m", "master"]);
     assert_eq!(count(), 10);
 
-    for (content, cause, before, after) in [(many(4), "drops 6 of 10", 10, 4), (String::new(), "is empty", 4, 0)] {
+    for (content, cause, before, after) in [(config_maps(4), "drops 6 of 10", 10, 4), (String::new(), "is empty", 4, 0)]
+    {
         rig.origin.commit("app.git", &[("deploy/all.yaml", &content)]);
         rig.until_status("web", "web-0", "is held", |status| message(status).contains(cause));
         let held = rig.reconcile("web", "web-0");
         assert_eq!(count(), before);
-        rig.kubectl(&["annotate", "--overwrite", APPLICATIONS, "web", message(&held).rsplit(' ').next().unwrap()]);
+        rig.confirm("web", &held);
         rig.until_reason("web", "web-0", APPLIED);
         assert_eq!(count(), after);
     }
@@ -136,11 +136,10 @@ fn a_bad_member_holds_up_neither_the_others_nor_the_deletion() {
 fn killed_in_the_middle_of_an_apply_it_leaves_no_orphan() {
     let Some(_) = program(Program::Kustomize) else { return };
     let rig = Rig::new("killed");
-    let many = Vec::from_iter((0..300).map(|index| config_map(&format!("c{index}"), "1"))).join("---\n");
-    rig.origin.commit("app.git", &[("deploy/all.yaml", &many)]);
+    rig.origin.commit("app.git", &[("deploy/all.yaml", &config_maps(300))]);
     rig.application("web", &format!("{{source: {GIT}, syncPolicies: [{{{SYNC}}}]}}"));
     let running = rig.run("applications:direct");
-    until("it has begun", || !rig.names(rig.hub, "configmaps").is_empty());
+    until("it has begun", || rig.names(rig.hub, "configmaps").len() > 150);
     drop(running);
 
     rig.origin.commit("app.git", &[("other/a.yaml", &config_map("a", "1"))]);
@@ -148,6 +147,7 @@ fn killed_in_the_middle_of_an_apply_it_leaves_no_orphan() {
     rig.application("web", &format!("{{source: {GIT}, syncPolicies: [{renamed}]}}"));
     rig.kubectl(&["delete", "leases", "--all"]);
     let _running = rig.run("applications:direct");
+    rig.confirm("web", &rig.until_reason("web", "web-0", "PruneHeld"));
     until("only the new object is left", || rig.names(rig.hub, "configmaps") == ["a"]);
 }
 

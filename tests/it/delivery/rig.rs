@@ -18,8 +18,8 @@ pub const APPLICATIONS: &str = "applications.apps.kurator.dev";
 /// The second has the CRDs, so that it can be the hub of a test that would disturb the others.
 pub static MEMBERS: LazyLock<[TestCluster; 2]> = LazyLock::new(|| [TestCluster::bare(), TestCluster::with_crds()]);
 
-pub struct Rig {
-    pub hub: &'static TestCluster,
+pub struct Rig<'a> {
+    pub hub: &'a TestCluster,
     pub namespace: String,
     pub origin: Origin,
     pub home: Home,
@@ -45,12 +45,12 @@ impl Drop for LastSeen {
     }
 }
 
-impl Rig {
+impl<'a> Rig<'a> {
     pub fn new(prefix: &str) -> Self {
         Self::on(shared(), prefix)
     }
 
-    pub fn on(hub: &'static TestCluster, prefix: &str) -> Self {
+    pub fn on(hub: &'a TestCluster, prefix: &str) -> Self {
         Self { hub, namespace: hub.namespace(prefix), origin: Origin::start(), home: Home::new() }
     }
 
@@ -165,6 +165,38 @@ impl Rig {
         self.until_status(application, sync, "is reconciled", |status| status["lastHandledReconcileAt"] == now)
     }
 
+    /// Waits until the Application has these syncs and no others, and all are ready.
+    #[track_caller]
+    pub fn until_only(&self, application: &str, syncs: &[&str]) {
+        let seen = LastSeen(RefCell::default());
+        until(&format!("{application} has only {syncs:?}"), || {
+            seen.0.replace(self.get(APPLICATIONS, application));
+            let object = seen.0.borrow();
+            let shown = object["status"]["syncStatus"].as_array().cloned().unwrap_or_default();
+            let is_done = |status: &Value| {
+                ready(status)["status"] == "True" && status["observedGeneration"] == object["metadata"]["generation"]
+            };
+            let is_it = |(entry, name): (&Value, &&str)| {
+                entry["name"].as_str().is_some_and(|own| own.starts_with(name))
+                    && (is_done(&entry["kustomizationStatus"]) || is_done(&entry["HelmReleaseStatus"]))
+            };
+            shown.len() == syncs.len() && shown.iter().zip(syncs).all(is_it)
+        });
+    }
+
+    /// Sets the annotation that a held sync's message ends in.
+    pub fn confirm(&self, application: &str, held: &Value) {
+        let annotation = message(held).rsplit(' ').next().unwrap_or_default();
+        self.kubectl(&["annotate", "--overwrite", APPLICATIONS, application, annotation]);
+    }
+
+    /// `NAME=UID` of each ConfigMap in this test's namespace of a cluster, without the engine's records.
+    pub fn identities(&self, cluster: &TestCluster) -> Vec<String> {
+        let format = "jsonpath={range .items[*]}{.metadata.name}={.metadata.uid} {end}";
+        let all = cluster.kubectl(&["get", "-n", &self.namespace, "configmaps", "-o", format]);
+        all.split_whitespace().filter(|name| !name.starts_with("kubeapps-tui.")).map(str::to_owned).collect()
+    }
+
     pub fn delete(&self, application: &str) {
         self.kubectl(&["delete", "--wait=false", APPLICATIONS, application]);
         until("the Application is gone", || self.get(APPLICATIONS, application).is_null());
@@ -201,6 +233,10 @@ pub fn message(status: &Value) -> &str {
 
 pub fn config_map(name: &str, value: &str) -> String {
     format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: {name}}}\ndata: {{value: '{value}'}}\n")
+}
+
+pub fn config_maps(count: usize) -> String {
+    Vec::from_iter((0..count).map(|index| config_map(&format!("c{index}"), "1"))).join("---\n")
 }
 
 pub const APPLIED: &str = "ReconciliationSucceeded";

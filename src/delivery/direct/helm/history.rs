@@ -1,6 +1,9 @@
 //! A release's revisions, read from the Secrets that Helm keeps them in. At rest that is all a sync costs.
 
-use std::io::{Read, Write as _};
+use std::{
+    collections::BTreeSet,
+    io::{Read, Write as _},
+};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
@@ -8,11 +11,15 @@ use k8s_openapi::api::core::v1::Secret;
 use serde_json::Value;
 
 use crate::{
-    cluster::{Cluster, Key, ResourceType, Write, Writer},
+    cluster::{Cluster, Error, Key, ResourceType, Write, Writer},
     delivery::{
+        ObjectId,
+        direct::objects::{Objects, place_each},
         fault::{Fault, Reason},
         marks::DIGEST,
+        render,
     },
+    manifest::to_yaml,
 };
 
 const PAYLOAD_LIMIT: u64 = 128 << 20;
@@ -27,13 +34,16 @@ pub(super) struct Revision {
 
 impl History {
     pub async fn read(cluster: &Cluster, release: &Key) -> Result<Self, Fault> {
-        let selector = format!("owner=helm,name={}", release.name());
-        let secrets = cluster.list(&ResourceType::of::<Secret>(), release.namespace(), &selector).await;
-        let secrets = secrets.map_err(|error| {
+        Self::list(cluster, release).await.map_err(|error| {
             let reason =
                 if error.status().is_some() { Reason::ReconciliationFailed } else { Reason::ClusterUnreachable };
             reason.during(format!("read the history of release {release}"))(error)
-        })?;
+        })
+    }
+
+    pub async fn list(cluster: &Cluster, release: &Key) -> Result<Self, Error> {
+        let selector = format!("owner=helm,name={}", release.name());
+        let secrets = cluster.list(&ResourceType::of::<Secret>(), release.namespace(), &selector).await?;
         let numbered = |secret: Value| {
             Some(Revision { number: secret["metadata"]["labels"]["version"].as_str()?.parse().ok()?, secret })
         };
@@ -57,6 +67,35 @@ impl History {
         since_install
             .filter(|revision| matches!(revision.status(), "deployed" | "superseded"))
             .min_by_key(|one| one.status() != "deployed")
+    }
+
+    /// The revisions whose objects may be in the cluster: the last that worked, and those that failed after it.
+    pub fn in_force(&self) -> Vec<&Revision> {
+        let first = self.last_good().map_or(0, |good| good.number);
+        self.0.iter().rev().take_while(|one| one.number >= first && one.status() != "uninstalled").collect()
+    }
+
+    pub async fn objects(&self, cluster: &Cluster) -> Result<BTreeSet<ObjectId>, Fault> {
+        let mut all = BTreeSet::new();
+        for revision in self.in_force() {
+            all.extend(revision.objects(cluster).await?.into_keys());
+        }
+        Ok(all)
+    }
+
+    /// Takes objects out of the release, so that Helm leaves them alone when it upgrades, rolls back or uninstalls.
+    pub async fn disown(&self, writer: &Writer, spared: &BTreeSet<ObjectId>) -> Result<(), Fault> {
+        for revision in if spared.is_empty() { Vec::new() } else { self.in_force() } {
+            let mut objects = revision.objects(writer.cluster()).await?;
+            if objects.keys().any(|id| spared.contains(id)) {
+                objects.retain(|id, _| !spared.contains(id));
+                let mut payload = revision.payload()?;
+                payload["manifest"] =
+                    String::from_iter(objects.values().map(|one| format!("---\n{}", to_yaml(one)))).into();
+                revision.rewrite(writer, &payload, revision.status()).await?;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -82,24 +121,39 @@ impl Revision {
         })
     }
 
+    pub fn manifest(&self) -> Result<Vec<Value>, Fault> {
+        render::objects(self.payload()?["manifest"].as_str().unwrap_or_default().as_bytes())
+    }
+
+    pub async fn objects(&self, cluster: &Cluster) -> Result<Objects, Fault> {
+        Ok(place_each(cluster, self.manifest()?, Key::of(&self.secret).namespace()).await?.into_iter().collect())
+    }
+
     /// Marks an operation that was cut short as failed, since Helm touches no release on which one is pending.
-    ///
-    /// It loses its digest, so that it does not count as a failure of what it was trying.
     pub async fn unlock(&self, writer: &Writer) -> Result<(), Fault> {
         let mut payload = self.payload()?;
         payload["info"]["status"] = "failed".into();
         payload["info"]["description"] = "Interrupted".into();
+        self.rewrite(writer, &payload, "failed").await
+    }
+
+    /// It loses its digest, and so counts neither as a success nor as a failure of what it was made from.
+    async fn rewrite(&self, writer: &Writer, payload: &Value, status: &str) -> Result<(), Fault> {
         let mut packer = GzEncoder::new(Vec::new(), Compression::default());
         let packed = packer.write_all(payload.to_string().as_bytes()).and_then(|()| packer.finish());
         let packed = packed.map_err(Reason::ReconciliationFailed.during("pack a release"))?;
         let patch = serde_json::json!({
             "metadata": {
                 "resourceVersion": self.secret["metadata"]["resourceVersion"],
-                "labels": { "status": "failed", DIGEST: null },
+                "labels": { "status": status, DIGEST: null },
             },
             "data": { "release": STANDARD.encode(STANDARD.encode(packed)) },
         });
         let write = Write::merge_patch(&ResourceType::of::<Secret>(), &Key::of(&self.secret), patch);
-        writer.send(&write).await.map(drop).map_err(Reason::ReconciliationFailed.during("unlock the release"))
+        writer
+            .send(&write)
+            .await
+            .map(drop)
+            .map_err(Reason::ReconciliationFailed.during("rewrite a revision of the release"))
     }
 }

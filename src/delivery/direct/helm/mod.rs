@@ -6,18 +6,22 @@
 mod history;
 mod program;
 mod settings;
+mod takeover;
 mod wanted;
 
-use serde_json::Value;
+use std::collections::BTreeSet;
 
+pub(super) use self::takeover::is_held_by_stranger;
 use self::{
     history::{History, Revision},
     program::{Helm, Step},
     wanted::{Wanted, in_time, step},
 };
 use super::{
-    objects::{Objects, place},
-    prune::Owner,
+    neighbours::Dropped,
+    objects::Objects,
+    owner::Owner,
+    prune::hold,
     record::{Failures, Record, Release},
     site::Task,
     sync::Run,
@@ -25,42 +29,54 @@ use super::{
 use crate::{
     cluster::Writer,
     delivery::{
-        ObjectId, Sync, Target,
-        api::{self, Method},
+        ObjectId, Sync, Target, api,
         fault::{Fault, Reason},
         marks::{self, APPLICATION, REQUESTED_AT},
-        render,
         source::Fetched,
     },
 };
 
-async fn as_account(task: &Task, writer: &Writer, release: &Release) -> Result<Writer, Fault> {
-    let Some(account) = &release.service_account else { return Ok(writer.clone()) };
+/// A writer for a cluster, as the release's service account if there is one.
+pub(super) async fn connect(task: &Task, target: &Target, release: Option<&Release>) -> Result<Writer, Fault> {
+    let writer = task.connect(target).await?;
+    let Some(account) = release.and_then(|release| release.service_account.as_ref()) else { return Ok(writer) };
     let cluster = writer.cluster().as_service_account(task.namespace(), account).await;
     Ok(writer
         .on(cluster.map_err(Reason::AuthenticationFailed.during(format!("act as the service account {account}")))?))
 }
 
-/// Another sync on that cluster that wants this release.
-fn claimant<'a>(task: &'a Task, sync: &'a str, target: &'a Target, release: &Release) -> Option<&'a Sync> {
-    task.neighbours(sync, target).find_map(|(other, method)| match method {
-        Method::Helm(spec) if settings::release(&task.application, other, spec).key() == release.key() => Some(other),
-        _ => None,
-    })
-}
-
-/// Uninstalls a recorded release, unless it is not this Application's or another of its policies has it now.
-pub(super) async fn remove(task: &Task, writer: &Writer, record: &Record, release: &Release) -> Result<(), Fault> {
-    if claimant(task, &record.sync, &record.target, release).is_some() {
-        return Ok(());
-    }
-    let writer = as_account(task, writer, release).await?;
+/// The objects that a recorded release may have. Nothing if it is not this Application's.
+pub(super) async fn released(
+    task: &Task,
+    writer: &Writer,
+    release: &Release,
+) -> Result<Option<BTreeSet<ObjectId>>, Fault> {
     let history = History::read(writer.cluster(), &release.key()).await?;
     let mark = marks::application(&task.application.key);
-    match history.current().filter(|current| current.label(APPLICATION) == Some(&mark)) {
-        Some(_) => Helm::new(&task.base.programs, &writer, release).await?.uninstall().await,
-        None => Ok(()),
+    match history.current().is_none_or(|current| current.label(APPLICATION) == Some(&mark)) {
+        true => history.objects(writer.cluster()).await.map(Some),
+        false => Ok(None),
     }
+}
+
+/// Uninstalls a release, but for the objects that its heirs have `taken` and those that other syncs share.
+pub(super) async fn uninstall(
+    task: &Task,
+    writer: &Writer,
+    owner: &Owner<'_>,
+    release: &Release,
+    taken: &BTreeSet<ObjectId>,
+) -> Result<(), Fault> {
+    let history = History::read(writer.cluster(), &release.key()).await?;
+    if history.current().is_none() {
+        return Ok(());
+    }
+    let (mut spared, mut release) = (&history.objects(writer.cluster()).await? & taken, release.clone());
+    // Its hooks would clean up after what is still running.
+    release.uninstall.hooks &= spared.is_empty();
+    spared.extend(takeover::shared(owner, writer, &history).await?);
+    history.disown(writer, &spared).await?;
+    Helm::new(&task.base.programs, writer, &release).await?.uninstall().await
 }
 
 /// The chart's version, and the objects that releasing it now would give.
@@ -71,18 +87,16 @@ pub(super) async fn desired(
     spec: &api::Helm,
 ) -> Result<(String, Writer, Objects), Fault> {
     let wanted = Wanted::new(task, fetched, sync, spec).await?;
-    let (history, chart) = (wanted.history().await?, in_time(wanted.patience, wanted.chart.assemble()).await?);
-    let rendered = match history.current().filter(|current| wanted.is(current, "deployed")) {
+    let history = wanted.history().await?;
+    let objects = match history.current().filter(|current| wanted.is(current, "deployed")) {
         // Rendering it again could differ, say in a random password, and would not be released.
-        Some(current) => manifest(current)?,
-        None => wanted.helm().await?.rehearse(spec, &wanted.package(&chart), step(&history)).await?,
+        Some(current) => current.objects(wanted.writer.cluster()).await?,
+        None => {
+            let chart = in_time(wanted.patience, wanted.chart.assemble()).await?;
+            wanted.rehearse(&wanted.helm().await?, &chart, step(&history)).await?
+        }
     };
-    let objects = place(wanted.writer.cluster(), rendered, &wanted.release.namespace).await?;
     Ok((wanted.chart.version, wanted.writer, objects))
-}
-
-fn manifest(revision: &Revision) -> Result<Vec<Value>, Fault> {
-    render::objects(revision.payload()?["manifest"].as_str().unwrap_or_default().as_bytes())
 }
 
 impl Run {
@@ -96,12 +110,12 @@ impl Run {
         let application = &task.application;
         let requested = application.annotation(REQUESTED_AT).unwrap_or_default();
         let attempt = marks::hash(&[&wanted.digest, &application.generation().to_string(), requested]);
-        let mut failures = record.release.take().map(|release| release.failures).unwrap_or_default();
+        let mut failures = record.release.clone().map(|release| release.failures).unwrap_or_default();
         if failures.attempt != attempt {
             failures = Failures { attempt, revision: failures.revision, ..Failures::default() };
         }
 
-        let outcome = self.converge(&wanted, history, &mut failures).await;
+        let outcome = self.converge(&wanted, history, &mut record, &mut failures).await;
         let counts = [
             ("installFailures", failures.installs),
             ("upgradeFailures", failures.upgrades),
@@ -115,11 +129,8 @@ impl Run {
         let is_clean = outcome.is_ok() || failures.message.is_empty() && failures.revision == 0;
         record.release =
             Some(Release { failures: if is_clean { Failures::default() } else { failures }, ..wanted.release.clone() });
-        if let Ok((_, objects)) = &outcome {
-            record.objects = objects.iter().cloned().collect();
-        }
         task.save(&record).await?;
-        let (revision, _) = outcome?;
+        let revision = outcome?;
         self.observed.last_applied_revision = Some(wanted.chart.version.clone());
         self.observed.other = [("lastReleaseRevision".to_owned(), revision.into())].into_iter().collect();
         let message =
@@ -127,42 +138,79 @@ impl Run {
         Ok((if revision == 1 { "InstallSucceeded" } else { "UpgradeSucceeded" }, message))
     }
 
-    /// Removes what the sync had under another name or method, and records the release before it exists.
+    /// Retires what the sync had under another name or method, and records the release before it exists.
     async fn claim(&self, wanted: &Wanted<'_>) -> Result<Record, Fault> {
-        let Self { task, sync, .. } = self;
-        let mut record = task.record(sync);
-        let failures = match record.release.take() {
-            Some(old) if old.key() == wanted.release.key() => old.failures,
-            old => {
-                if old.is_some() || record.prune {
-                    self.require_fresh_source()?;
-                    let (writer, owner) = (
-                        task.connect(&sync.target).await?,
-                        Owner { application: &task.application.key, sync: &sync.name },
-                    );
-                    match &old {
-                        Some(old) => remove(task, &writer, &record, old).await?,
-                        None => {
-                            self.note("pruned", &owner.prune(&writer, record.objects.iter().cloned().collect()).await?)
-                        }
-                    }
-                }
-                record.objects.clear();
-                Failures::default()
-            }
-        };
-        (record.prune, record.settled, record.release) =
-            (true, 0, Some(Release { failures, ..wanted.release.clone() }));
-        task.save(&record).await.map(|()| record)
+        let mut record = self.task.record(&self.sync);
+        if record.release.as_ref().is_none_or(|old| old.key() != wanted.release.key()) {
+            self.task.retire(&mut record).await?;
+        }
+        let failures = record.release.take().map(|old| old.failures).unwrap_or_default();
+        (record.prune, record.release) = (true, Some(Release { failures, ..wanted.release.clone() }));
+        self.task.save(&record).await.map(|()| record)
     }
 
-    /// Gives the number and the objects of the revision that is as wanted.
+    /// Runs Helm, once it is known what that would delete and take over.
+    async fn deploy(&self, wanted: &Wanted<'_>, history: &History, record: &mut Record) -> Result<(), Fault> {
+        let (task, cluster, step) = (&self.task, wanted.writer.cluster(), step(history));
+        let (chart, helm) = (in_time(wanted.patience, wanted.chart.assemble()).await?, wanted.helm().await?);
+        // Helm forgets what a revision that failed has made.
+        record.objects.extend(history.objects(cluster).await?);
+        let rehearses =
+            step == Step::Upgrade || !record.objects.is_empty() || !takeover::leaving_objects(task).is_empty();
+        wanted.define_kinds(&helm, &chart, step, rehearses).await?;
+        let mut adopts = false;
+        if rehearses {
+            let rendered = wanted.rehearse(&helm, &chart, step).await?;
+            adopts = takeover::adopts(task, cluster, &wanted.release.key(), &rendered).await?;
+            self.guard(wanted, history, record, &rendered).await?;
+            record.objects.extend(rendered.into_keys());
+            task.save(record).await?;
+        }
+        self.log(format_args!(
+            "helm {} of release {}, chart {},",
+            step.verb(),
+            wanted.release.key(),
+            wanted.chart.version
+        ));
+        helm.deploy(wanted.spec, &wanted.package(&chart, adopts), step).await
+    }
+
+    /// Holds an upgrade that would delete too much, and keeps from Helm what it drops but others want.
+    async fn guard(
+        &self,
+        wanted: &Wanted<'_>,
+        history: &History,
+        record: &mut Record,
+        rendered: &Objects,
+    ) -> Result<(), Fault> {
+        let (task, cluster) = (&self.task, wanted.writer.cluster());
+        let unwanted = record.objects.iter().filter(|id| !rendered.contains_key(id)).cloned().collect();
+        let Dropped { lost, mut moved } =
+            Dropped::among(task, &self.fetched, &task.neighbours(&self.sync), unwanted).await;
+        let fates = Owner::of(task, record).survey(cluster, &lost).await?;
+        if let Some(good) = history.last_good() {
+            let had = good.objects(cluster).await?;
+            let deleted: Vec<_> = lost.iter().filter(|id| had.contains_key(id)).cloned().collect();
+            if let Some(why) = hold(&task.application, &wanted.chart.version, &deleted, had.len(), rendered.len()) {
+                return Err(Reason::PruneHeld.fault(format!("the upgrade waits: {why}")));
+            }
+        }
+        if !lost.is_empty() {
+            self.require_fresh_source()?;
+        }
+        task.set_aside(record, &moved).await?;
+        moved.extend(fates.into_iter().filter(|fate| fate.is_shared).map(|fate| fate.id));
+        history.disown(&wanted.writer, &moved).await
+    }
+
+    /// Gives the number of the revision that is as wanted, whose objects are then all that the record lists.
     async fn converge(
         &self,
         wanted: &Wanted<'_>,
         mut history: History,
+        record: &mut Record,
         failures: &mut Failures,
-    ) -> Result<(u64, Vec<ObjectId>), Fault> {
+    ) -> Result<u64, Fault> {
         let key = wanted.release.key();
         if let Some(stuck) = history
             .latest()
@@ -191,17 +239,19 @@ impl Run {
             if let Some(spent) = [Step::Upgrade, step].into_iter().find(|step| wanted.is_exhausted(failures, *step)) {
                 return Err(spent.failure().fault(&failures.message));
             }
-            self.log(format_args!("helm {} of release {key}, chart {},", step.verb(), wanted.chart.version));
-            cause = wanted.deploy(step).await.err();
+            cause = self.deploy(wanted, &history, record).await.err();
             history = wanted.history().await?;
         }
         match history.latest() {
             Some(latest) if wanted.is(latest, "deployed") => {
-                let objects = place(wanted.writer.cluster(), manifest(latest)?, key.namespace()).await?;
-                Ok((latest.number, objects.into_keys().collect()))
+                let objects: BTreeSet<_> = latest.objects(wanted.writer.cluster()).await?.into_keys().collect();
+                let strays = record.objects.difference(&objects).cloned().collect();
+                self.note("pruned", &Owner::of(&self.task, record).prune(&wanted.writer, strays).await?);
+                (record.settled, record.objects) = (objects.len(), objects);
+                Ok(latest.number)
             }
             Some(latest) if is_new_failure(&latest, failures) => {
-                Err(wanted.remediate(&history, latest, cause, failures).await)
+                Err(wanted.remediate(&Owner::of(&self.task, record), &history, latest, cause, failures).await)
             }
             // It failed before it made a revision, as over a template, and so has changed nothing.
             _ => Err(cause

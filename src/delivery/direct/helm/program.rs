@@ -3,7 +3,7 @@
 use std::{path::PathBuf, time::Duration};
 
 use serde_json::Value;
-use tempfile::{NamedTempFile, TempDir};
+use tempfile::NamedTempFile;
 use tokio::process::Command;
 
 use crate::{
@@ -13,8 +13,10 @@ use crate::{
         api::{Action, Crds, Helm as Spec, Span},
         direct::record::Release,
         fault::{Fault, Reason},
-        programs::{capture, command, complaint, scratch, write_private},
+        programs::{capture, capture_masking, command, complaint, write_private},
         render,
+        scratch::Scratch,
+        secrets::Secrets,
         source::tree::Tree,
         validate::is_name,
     },
@@ -24,6 +26,7 @@ pub(super) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 const DEFAULT_HISTORY: u32 = 10;
 /// Helm's timeout is for each step, such as a hook. The whole gets this many of them, and a minute.
 const STEPS: u32 = 3;
+const MARGIN: Duration = Duration::from_secs(60);
 
 pub(super) struct Helm<'a> {
     writer: &'a Writer,
@@ -31,8 +34,11 @@ pub(super) struct Helm<'a> {
     program: PathBuf,
     /// Helm 4 applies on the server's side unless told not to, and has renamed a flag.
     is_v3: bool,
-    home: TempDir,
+    /// Helm has `--take-ownership` from 3.17 on.
+    can_adopt: bool,
     kubeconfig: NamedTempFile,
+    home: Scratch,
+    secrets: Secrets,
 }
 
 /// What is to be released.
@@ -41,6 +47,8 @@ pub(super) struct Package<'a> {
     pub values: &'a Value,
     /// `NAME=VALUE`, separated by commas.
     pub labels: String,
+    /// Whether it takes over objects that are not marked as the release's.
+    pub adopts: bool,
 }
 
 impl<'a> Helm<'a> {
@@ -49,12 +57,22 @@ impl<'a> Helm<'a> {
         if !is_name(&release.name) || !is_name(&release.namespace) {
             return Err(Reason::InvalidSpec.fault(format!("{:?} cannot name a release", release.key())));
         }
-        let (program, home) = (programs.find(&["helm"]).await?, scratch()?);
+        let (program, home) = (programs.find(&["helm"]).await?, Scratch::new()?);
         let version =
             capture(command(&program, home.path()).args(["version", "--short"]), Reason::ProgramMissing).await?;
-        let kubeconfig =
-            writer.cluster().kubeconfig_file().await.map_err(Reason::ClusterUnreachable.during("prepare helm"))?;
-        Ok(Self { writer, release, program, is_v3: version.starts_with(b"v3."), home, kubeconfig })
+        let kubeconfig = writer
+            .cluster()
+            .kubeconfig_file(home.path())
+            .await
+            .map_err(Reason::ClusterUnreachable.during("prepare helm"))?;
+        let version = String::from_utf8_lossy(&version);
+        let minor = version.strip_prefix("v3.").map(|rest| rest.split('.').next().and_then(|minor| minor.parse().ok()));
+        let (is_v3, can_adopt) = (minor.is_some(), minor.is_none_or(|minor| minor >= Some(17)));
+        Ok(Self { writer, release, program, is_v3, can_adopt, kubeconfig, home, secrets: Secrets::default() })
+    }
+
+    pub fn masking(self, secrets: &Secrets) -> Self {
+        Self { secrets: secrets.clone(), ..self }
     }
 
     fn command(&self, verb: &str) -> Command {
@@ -98,6 +116,7 @@ impl<'a> Helm<'a> {
         };
         write_private(&self.home.path().join("values.yaml"), crate::manifest::to_yaml(package.values).as_bytes())?;
         helm.arg(package.chart.root()).args(["--values", "values.yaml", "--labels", &package.labels]);
+        helm.args((package.adopts && self.can_adopt).then_some("--take-ownership"));
         Ok((helm, timeout))
     }
 
@@ -108,8 +127,11 @@ impl<'a> Helm<'a> {
 
     /// The objects that a deployment would have. It writes nothing.
     pub async fn rehearse(&self, spec: &Spec, package: &Package<'_>, step: Step) -> Result<Vec<Value>, Fault> {
-        let (mut helm, _) = self.deployment(spec, package, step)?;
-        let output = capture(helm.args(["--dry-run=server", "--output=json"]), Reason::BuildFailed).await?;
+        let (mut helm, timeout) = self.deployment(spec, package, step)?;
+        helm.args(["--dry-run=server", "--output=json"]);
+        let late = |_| Reason::TimedOut.fault(format!("helm did not render the chart within {:?}", timeout + MARGIN));
+        let rendering = capture_masking(&mut helm, step.failure(), || self.secrets.clone());
+        let output = tokio::time::timeout(timeout + MARGIN, rendering).await.map_err(late)??;
         let release: Value =
             serde_json::from_slice(&output).map_err(Reason::BuildFailed.during("read helm's answer"))?;
         render::objects(release["manifest"].as_str().unwrap_or_default().as_bytes())
@@ -138,12 +160,15 @@ impl<'a> Helm<'a> {
 
     async fn launch(&self, mut helm: Command, timeout: Duration, verb: &str, reason: Reason) -> Result<(), Fault> {
         helm.arg(format!("--timeout={}ms", timeout.as_millis()));
-        let (purpose, limit) =
-            (format!("{verb} release {}", self.release.key()), timeout * STEPS + Duration::from_secs(60));
+        let (purpose, limit) = (format!("{verb} release {}", self.release.key()), timeout * STEPS + MARGIN);
         let output = tokio::time::timeout(limit, self.writer.launch(&mut helm, &purpose)).await;
         let output = output.map_err(|_| Reason::TimedOut.fault(format!("helm did not {purpose} within {limit:?}")))?;
         let output = output.map_err(reason.during(&purpose))?;
-        if output.status.success() { Ok(()) } else { Err(reason.fault(format!("helm {verb}: {}", complaint(&output)))) }
+        if output.status.success() {
+            Ok(())
+        } else {
+            Err(reason.fault(format!("helm {verb}: {}", complaint(&output, &self.secrets))))
+        }
     }
 }
 

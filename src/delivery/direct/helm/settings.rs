@@ -1,40 +1,67 @@
-//! What a Helm policy means for one sync, before any cluster is asked.
+//! What a Helm policy means for one sync, before anything is rendered.
 
 use super::program::DEFAULT_TIMEOUT;
 use crate::delivery::{
     Application, Engine, Sync,
-    api::{Action, Helm, Span, names},
-    direct::record::{Failures, Release, Uninstall},
-    fault::Fault,
-    marks::{hex, shorten},
+    api::{Action, Helm, Method, Source, Span, names},
+    direct::{
+        record::{Failures, Record, Release, Uninstall},
+        site::Task,
+    },
+    fault::{Fault, Reason},
+    marks,
 };
 
-/// Helm's limit.
-const NAME_LIMIT: usize = 53;
-
-/// Its name is the one that Flux would give it, so that either engine finds the other's release.
-pub(in crate::delivery::direct) fn release(application: &Application, sync: &Sync, spec: &Helm) -> Release {
-    use sha2::Digest;
-    let name = spec.release_name.clone().unwrap_or_else(|| {
-        let name = spec
-            .target_namespace
-            .as_ref()
-            .map_or_else(|| sync.name.clone(), |target| format!("{target}-{}", sync.name));
-        match name.get(..40).filter(|_| name.len() > NAME_LIMIT) {
-            Some(start) if !start.ends_with('.') => format!("{start}-{:.12}", hex(&sha2::Sha256::digest(&name))),
-            _ => shorten(&name, NAME_LIMIT),
+/// A sync's release. One that the policy does not name keeps its name when the policy or the cluster gets a new one,
+/// since its objects are often named after it.
+pub(super) async fn release(task: &Task, sync: &Sync, spec: &Helm) -> Result<Release, Fault> {
+    let mut release = own_release(task, sync, spec);
+    if release.named_for.is_some() && task.ledger.get(&sync.name).is_none() {
+        let policy = task.application.policy_name(sync.policy);
+        let renamed = task.ledger.search(|record| {
+            let old = record.release.as_ref().filter(|_| record.retired.is_none() && task.is_leaving(record))?;
+            let is_alike = old.named_for == release.named_for && old.namespace == release.namespace;
+            (is_alike && (record.policy == policy || !task.has_policy(&record.policy))).then(|| record.clone())
+        });
+        for record in renamed {
+            if let Some(old) = &record.release
+                && task.is_on(&record, &sync.target).await
+            {
+                release.name.clone_from(&old.name);
+            }
         }
-    });
+    }
+    // Of two that want the same release, the one that has it wins, or else the first.
+    let has = |record: Record| record.release.is_some_and(|held| held.key() == release.key());
+    let rank = |sync: &Sync| (!task.ledger.get(&sync.name).is_some_and(has), sync.policy);
+    let wants = |other: &Sync| match other.method(&task.application) {
+        Some(Method::Helm(spec)) => own_release(task, other, spec).key() == release.key(),
+        _ => false,
+    };
+    match task.neighbours(sync).into_iter().find(|other| wants(other) && rank(other) < rank(sync)) {
+        Some(other) => {
+            Err(Reason::NotOwned.fault(format!("release {} belongs to the sync {}", release.key(), other.name)))
+        }
+        None => Ok(release),
+    }
+}
+
+fn own_release(task: &Task, sync: &Sync, spec: &Helm) -> Release {
+    let namespace = spec.target_namespace.as_deref().unwrap_or(task.namespace()).to_owned();
+    let recorded = task.ledger.get(&sync.name).and_then(|record| record.release);
+    let kept = recorded.filter(|old| old.named_for.is_some() && old.namespace == namespace).map(|old| old.name);
+    let name = spec.release_name.clone().or(kept);
+    let name = name.unwrap_or_else(|| marks::release_name(spec.target_namespace.as_deref(), &sync.name));
     let uninstall = Uninstall {
         hooks: !spec.uninstall.disable_hooks,
         wait: !spec.uninstall.disable_wait,
         keep_history: spec.uninstall.keep_history,
         timeout_seconds: Span::limit(spec.uninstall.timeout, spec.schedule.limit(DEFAULT_TIMEOUT)).as_secs().max(1),
     };
-    let namespace = spec.target_namespace.as_deref().unwrap_or(application.key.namespace()).to_owned();
     Release {
         namespace,
         name,
+        named_for: spec.release_name.is_none().then(|| format!("{}/{}", sync.policy, spec.chart.spec.chart)),
         service_account: spec.service_account_name.clone(),
         uninstall,
         failures: Failures::default(),
@@ -48,6 +75,9 @@ pub(in crate::delivery::direct) fn check(application: &Application, sync: &Sync,
     fields.extend(names("helm.chart", &spec.chart.other).chain(names("helm.chart.spec", &spec.chart.spec.other)));
     fields.extend(spec.values_from.iter().flat_map(|one| names("helm.valuesFrom", &one.other)));
     fields.extend(spec.depends_on.iter().flat_map(|one| names("helm.dependsOn", &one.other)));
+    if let Some(Source::Oci(_)) = application.spec.source.get() {
+        fields.extend(spec.chart.spec.version_beside_artifact());
+    }
     let actions = [
         ("install", &spec.install),
         ("upgrade", &spec.upgrade),

@@ -5,10 +5,10 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::{
-    as_account, claimant,
+    connect,
     history::{History, Revision},
     program::{Helm, Package, Step},
-    settings,
+    settings, takeover,
 };
 use crate::{
     cluster::Writer,
@@ -16,25 +16,28 @@ use crate::{
         Sync,
         api::{self, Crds, Remediation, Strategy},
         direct::{
-            objects::{self, place},
+            objects::{self, Objects, place, place_each},
+            owner::Owner,
             record::{Failures, Release},
             site::Task,
         },
         fault::{Fault, Reason},
         marks::{self, APPLICATION, DIGEST},
         render::{chart::Chart, values},
-        source::{self, Fetched},
+        secrets::Secrets,
+        source::{self, Fetched, tree::Tree},
     },
 };
 
 pub(super) struct Wanted<'a> {
     task: &'a Task,
-    spec: &'a api::Helm,
+    pub spec: &'a api::Helm,
     /// As the policy's service account, if it names one.
     pub writer: Writer,
     pub release: Release,
     pub chart: Chart,
     values: Value,
+    secrets: Secrets,
     /// Of the chart and the values. A revision that has it needs no successor.
     pub digest: String,
     /// How long a download may take.
@@ -45,24 +48,15 @@ impl<'a> Wanted<'a> {
     pub async fn new(task: &'a Task, fetched: &Fetched, sync: &Sync, spec: &'a api::Helm) -> Result<Self, Fault> {
         let application = &*task.application;
         settings::check(application, sync, spec)?;
-        let release = settings::release(application, sync, spec);
-        if let Some(other) =
-            claimant(task, &sync.name, &sync.target, &release).filter(|other| other.policy < sync.policy)
-        {
-            return Err(Reason::NotOwned.fault(format!(
-                "release {} belongs to the sync {}",
-                release.key(),
-                other.name
-            )));
-        }
+        let release = settings::release(task, sync, spec).await?;
         let source =
             application.spec.source.get().ok_or_else(|| Reason::InvalidSpec.fault("it needs exactly one source"))?;
         let patience = source::timeout(source);
         let chart = in_time(patience, Chart::find(fetched, source, &spec.chart.spec)).await?;
-        let values = values::compose(task.base.hub.cluster(), task.namespace(), spec).await?;
-        let writer = as_account(task, &task.connect(&sync.target).await?, &release).await?;
+        let (values, secrets) = values::compose(task.base.hub.cluster(), task.namespace(), spec).await?;
+        let writer = connect(task, &sync.target, Some(&release)).await?;
         let digest = marks::digest(&[&chart.digest, &values.to_string()]);
-        Ok(Self { task, spec, writer, release, chart, values, digest, patience })
+        Ok(Self { task, spec, writer, release, chart, values, secrets, digest, patience })
     }
 
     /// Fails for a release that another Application has. One that nobody has is taken over, as Flux does.
@@ -81,29 +75,34 @@ impl<'a> Wanted<'a> {
     }
 
     pub async fn helm(&self) -> Result<Helm<'_>, Fault> {
-        Helm::new(&self.task.base.programs, &self.writer, &self.release).await
+        Ok(Helm::new(&self.task.base.programs, &self.writer, &self.release).await?.masking(&self.secrets))
     }
 
-    pub fn package<'p>(&'p self, chart: &'p source::tree::Tree) -> Package<'p> {
+    pub fn package<'p>(&'p self, chart: &'p Tree, adopts: bool) -> Package<'p> {
         let labels =
             format!("{APPLICATION}={},{DIGEST}={}", marks::application(&self.task.application.key), self.digest);
-        Package { chart, values: &self.values, labels }
+        Package { chart, values: &self.values, labels, adopts }
     }
 
-    pub async fn deploy(&self, step: Step) -> Result<(), Fault> {
-        let (chart, helm) = (in_time(self.patience, self.chart.assemble()).await?, self.helm().await?);
-        // Helm itself only creates CRDs, and only when it installs.
+    /// The objects that this step would release, whoever has them now. It writes nothing.
+    pub async fn rehearse(&self, helm: &Helm<'_>, chart: &Tree, step: Step) -> Result<Objects, Fault> {
+        let rendered = helm.rehearse(self.spec, &self.package(chart, true), step).await?;
+        Ok(place_each(self.writer.cluster(), rendered, &self.release.namespace).await?.into_iter().collect())
+    }
+
+    /// Helm itself only creates CRDs, and only when it really installs, so a rehearsal needs them made.
+    pub async fn define_kinds(&self, helm: &Helm<'_>, chart: &Tree, step: Step, rehearses: bool) -> Result<(), Fault> {
         let policy = step.crds(self.spec);
-        if policy == Crds::CreateReplace || policy == Crds::Create && step == Step::Upgrade {
-            let mut crds = place(self.writer.cluster(), helm.crds(&chart).await?, &self.release.namespace).await?;
+        if policy == Crds::CreateReplace || policy == Crds::Create && rehearses {
+            let mut crds = place(self.writer.cluster(), helm.crds(chart).await?, &self.release.namespace).await?;
             if policy == Crds::Create {
                 let discovery =
                     self.writer.cluster().rediscover().await.map_err(step.failure().during("list the CRDs"))?;
                 crds.retain(|id, _| discovery.find(id.key.name()).is_none());
             }
-            in_time(self.patience, objects::apply(&self.writer, &crds, false)).await?;
+            in_time(self.patience, objects::apply(&self.writer, None, &crds, false)).await?;
         }
-        helm.deploy(self.spec, &self.package(&chart), step).await
+        Ok(())
     }
 
     fn remediation(&self, step: Step) -> &Remediation {
@@ -118,6 +117,7 @@ impl<'a> Wanted<'a> {
     /// Counts a failed revision, and undoes it unless it was the last try and is to stay for inspection.
     pub async fn remediate(
         &self,
+        owner: &Owner<'_>,
         history: &History,
         failed: &Revision,
         cause: Option<Fault>,
@@ -127,19 +127,31 @@ impl<'a> Wanted<'a> {
         *(if step == Step::Upgrade { &mut failures.upgrades } else { &mut failures.installs }) += 1;
         let remediation = self.remediation(step);
         let undo_last = remediation.remediate_last_failure.unwrap_or(step == Step::Upgrade && remediation.retries > 0);
-        let described =
-            || failed.payload().ok().and_then(|payload| Some(payload["info"]["description"].as_str()?.to_owned()));
+        let described = || {
+            failed.payload().ok().and_then(|payload| Some(self.secrets.mask(payload["info"]["description"].as_str()?)))
+        };
         let cause = cause.map(|fault| fault.message).or_else(described).unwrap_or_default();
         let undoing = async {
             match history.last_good().filter(|_| remediation.strategy == Strategy::Rollback) {
                 _ if self.is_exhausted(failures, step) && !undo_last => Ok("left as it failed".to_owned()),
-                Some(good) => self
-                    .helm()
-                    .await?
-                    .roll_back(self.spec, good.number)
-                    .await
-                    .map(|()| format!("rolled back to revision {}", good.number)),
-                None => self.helm().await?.uninstall().await.map(|()| "uninstalled".to_owned()),
+                good => {
+                    // What it was taking over from a former sync is still that one's too.
+                    let mut spared = takeover::leaving_objects(self.task);
+                    spared.extend(takeover::shared(owner, &self.writer, history).await?);
+                    if let Some(good) = good {
+                        let stay = good.objects(self.writer.cluster()).await?;
+                        spared.retain(|id| !stay.contains_key(id));
+                    }
+                    history.disown(&self.writer, &spared).await?;
+                    let helm = self.helm().await?;
+                    match good {
+                        Some(good) => helm
+                            .roll_back(self.spec, good.number)
+                            .await
+                            .map(|()| format!("rolled back to revision {}", good.number)),
+                        None => helm.uninstall().await.map(|()| "uninstalled".to_owned()),
+                    }
+                }
             }
         };
         let (undone, stays) = match undoing.await {

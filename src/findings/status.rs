@@ -2,11 +2,8 @@
 
 use serde_json::Value;
 
-use super::built_in::items;
-use super::events;
+use super::{Condition, Health};
 use crate::cluster::Object;
-use crate::findings::Health;
-use crate::view::conditions::Condition;
 
 /// The health, and the reason for it.
 pub(crate) fn judge(object: &Object, value: &Value) -> (Health, String) {
@@ -21,13 +18,14 @@ pub(crate) fn judge(object: &Object, value: &Value) -> (Health, String) {
     let of_ready =
         conditions.iter().find(|condition| condition.name == "Ready").and_then(|ready| ready.observed_generation);
     let observed = status["observedGeneration"].as_i64().or(of_ready);
+    let note = || value["message"].as_str().or(value["note"].as_str()).unwrap_or_default().to_owned();
     match (kind.group(), kind.name()) {
         _ if object.is_deleting() => (Health::Progressing, "being deleted".into()),
         _ if value["spec"]["suspend"] == true || value["spec"]["paused"] == true => {
             (Health::Suspended, "suspended".into())
         }
-        ("" | "events.k8s.io", "Event") if value["type"] == "Warning" => (Health::Warning, events::message(value)),
-        ("" | "events.k8s.io", "Event") => (Health::Unrated, events::message(value)),
+        ("" | "events.k8s.io", "Event") if value["type"] == "Warning" => (Health::Warning, note()),
+        ("" | "events.k8s.io", "Event") => (Health::Unrated, note()),
         ("", "Pod") => pod(value, by_conditions),
         _ if observed.is_some_and(|observed| Some(observed) < value["metadata"]["generation"].as_i64()) => {
             (Health::Progressing, "its controller has not seen the latest change".into())
@@ -50,7 +48,7 @@ pub(crate) fn judge(object: &Object, value: &Value) -> (Health, String) {
 }
 
 /// How many are ready, and how many are wanted.
-pub(super) fn replicas(workload: &Value) -> (i64, i64) {
+pub(crate) fn replicas(workload: &Value) -> (i64, i64) {
     let status = &workload["status"];
     let either = |first: &Value, second: &Value| first.as_i64().or(second.as_i64()).unwrap_or_default();
     (
@@ -60,9 +58,10 @@ pub(super) fn replicas(workload: &Value) -> (i64, i64) {
 }
 
 /// The word in kubectl's STATUS column: why a container is not running, or else the phase.
-pub(super) fn pod_status(pod: &Value) -> String {
+pub(crate) fn pod_status(pod: &Value) -> String {
     let status = &pod["status"];
-    let containers = items(&status["initContainerStatuses"]).iter().chain(items(&status["containerStatuses"]));
+    let containers =
+        ["initContainerStatuses", "containerStatuses"].into_iter().filter_map(|list| status[list].as_array()).flatten();
     let mut troubles = containers.filter_map(|container| {
         let (waiting, ended) = (&container["state"]["waiting"], &container["state"]["terminated"]);
         waiting["reason"].as_str().or(ended["reason"].as_str().filter(|_| ended["exitCode"] != 0))

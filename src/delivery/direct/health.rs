@@ -1,0 +1,83 @@
+//! Whether the workloads that a sync has applied are running.
+
+use std::{sync::Arc, time::Duration};
+
+use futures::{StreamExt, TryStreamExt, stream};
+
+use super::{helm, record::Record, site::Task};
+use crate::{
+    cluster::{Cluster, Discovery, Error, Object},
+    delivery::{
+        ObjectId, Sync,
+        api::{HEALTHY, Observed, Truth},
+        fault::{Fault, Reason},
+    },
+    findings::{Health, status::judge},
+};
+
+const LIMIT: Duration = Duration::from_secs(30);
+const AT_ONCE: usize = 8;
+
+/// The worst of a sync's workloads.
+pub(super) struct Verdict {
+    truth: Truth,
+    reason: &'static str,
+    message: String,
+}
+
+impl Verdict {
+    pub fn is_good(&self) -> bool {
+        self.truth == Truth::True
+    }
+
+    pub fn show(&self, observed: &mut Observed) {
+        observed.set(HEALTHY, self.truth, self.reason, &self.message);
+    }
+}
+
+/// Nothing for a sync without workloads.
+pub(super) async fn check(task: &Task, sync: &Sync) -> Option<Verdict> {
+    let record = task.ledger.get(&sync.name)?;
+    let is_workload = |id: &&ObjectId| {
+        matches!(
+            (id.group.as_str(), id.kind.as_str()),
+            ("apps", "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet") | ("batch", "Job") | ("", "Pod")
+        )
+    };
+    let workloads: Vec<_> = record.objects.iter().filter(is_workload).collect();
+    if workloads.is_empty() {
+        return None;
+    }
+    let late = |_| Err(Reason::TimedOut.fault(format!("{} did not answer within {LIMIT:?}", sync.target)));
+    let (truth, reason, message) =
+        match tokio::time::timeout(LIMIT, worst(task, &record, &workloads)).await.unwrap_or_else(late) {
+            Err(fault) => (Truth::Unknown, "NotChecked", fault.message),
+            Ok((Health::Failing | Health::Warning, why)) => (Truth::False, "Unhealthy", why),
+            Ok((Health::Progressing | Health::Unknown, why)) => (Truth::Unknown, "Progressing", why),
+            Ok(_) => (Truth::True, "Succeeded", "its workloads are running".to_owned()),
+        };
+    Some(Verdict { truth, reason, message })
+}
+
+async fn worst(task: &Task, record: &Record, workloads: &[&ObjectId]) -> Result<(Health, String), Fault> {
+    let writer = helm::connect(task, &record.target, record.release.as_ref()).await?;
+    let judging = async {
+        let discovery = writer.cluster().discovery().await?;
+        let each: Vec<_> = workloads.iter().map(|id| health(writer.cluster(), &discovery, id)).collect();
+        stream::iter(each).buffered(AT_ONCE).try_collect::<Vec<_>>().await
+    };
+    let all = judging.await.map_err(Reason::ClusterUnreachable.during("read its workloads"))?;
+    Ok(all.into_iter().rev().max_by_key(|(health, _)| *health).unwrap_or((Health::Ok, String::new())))
+}
+
+async fn health(cluster: &Cluster, discovery: &Discovery, id: &ObjectId) -> Result<(Health, String), Error> {
+    let resource = id.resource(discovery).ok_or_else(|| Error::NotServed(id.kind.clone()))?;
+    let (health, why) = match cluster.get(resource, &id.key).await? {
+        Some(live) => judge(&Object::new(Arc::new(resource.clone()), &live)?, &live),
+        // A Job may be removed once it has finished.
+        None if id.kind == "Job" => (Health::Ok, String::new()),
+        None => (Health::Failing, "missing".to_owned()),
+    };
+    // One that is paused is as its manifest wants it.
+    Ok((if health == Health::Suspended { Health::Ok } else { health }, format!("{id}: {why}")))
+}

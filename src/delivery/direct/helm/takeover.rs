@@ -1,0 +1,70 @@
+//! Objects that pass between a release and other syncs, without being deleted on the way.
+
+use std::collections::BTreeSet;
+
+use super::history::History;
+use crate::{
+    cluster::{Cluster, Error, Key, Writer},
+    delivery::{
+        ObjectId,
+        direct::{
+            objects::Objects,
+            owner::{Owner, release_of},
+            site::Task,
+        },
+        fault::{Fault, Reason},
+        marks::{self, APPLICATION},
+    },
+};
+
+/// What the Application has in records that only wait to be removed.
+pub(super) fn leaving_objects(task: &Task) -> BTreeSet<ObjectId> {
+    task.ledger.search(|record| task.is_leaving(record).then(|| record.objects.clone())).into_iter().flatten().collect()
+}
+
+/// The objects of a release that another sync has too.
+pub(super) async fn shared(owner: &Owner<'_>, writer: &Writer, history: &History) -> Result<Vec<ObjectId>, Fault> {
+    let objects = Vec::from_iter(history.objects(writer.cluster()).await?);
+    let fates = owner.survey(writer.cluster(), &objects).await?;
+    Ok(fates.into_iter().filter(|fate| fate.is_shared).map(|fate| fate.id).collect())
+}
+
+/// Whether a release has objects to take over from such records. Helm takes all or none, so none may be a stranger's.
+pub(super) async fn adopts(task: &Task, cluster: &Cluster, release: &Key, rendered: &Objects) -> Result<bool, Fault> {
+    let overlaps = |objects: &BTreeSet<ObjectId>| rendered.keys().any(|id| objects.contains(id));
+    let former =
+        task.ledger.search(|one| (task.is_leaving(one) && overlaps(&one.objects)).then(|| Owner::of(task, one)));
+    if former.is_empty() {
+        return Ok(false);
+    }
+    let unreachable = || Reason::ClusterUnreachable.during("find the objects to take over");
+    let discovery = cluster.discovery().await.map_err(unreachable())?;
+    let (mut adopts, mut foreign) = (false, Vec::new());
+    for id in rendered.keys() {
+        let Some(resource) = id.resource(&discovery) else { continue };
+        match cluster.get(resource, &id.key).await.map_err(unreachable())? {
+            Some(live) if release_of(&live).as_ref() == Some(release) => {}
+            Some(live) if former.iter().any(|owner| owner.has(&live)) => adopts = true,
+            Some(_) => foreign.push(format!("{id} exists and belongs to someone else")),
+            None => {}
+        }
+    }
+    Fault::of_all(Reason::NotOwned, &foreign).filter(|_| adopts).map_or(Ok(adopts), Err)
+}
+
+/// Whether a release is another Application's, and has this object. One that cannot be read is taken for nobody's.
+pub(in crate::delivery::direct) async fn is_held_by_stranger(
+    task: &Task,
+    cluster: &Cluster,
+    release: &Key,
+    id: &ObjectId,
+) -> Result<bool, Error> {
+    let history = match History::list(cluster, release).await {
+        Err(error) if error.is_forbidden() || matches!(error, Error::InvalidName(_)) => return Ok(false),
+        history => history?,
+    };
+    let own = marks::application(&task.application.key);
+    let theirs = history.current().filter(|current| current.label(APPLICATION).is_some_and(|mark| mark != own));
+    let manifest = theirs.and_then(|current| current.manifest().ok()).unwrap_or_default();
+    Ok(manifest.iter().map(ObjectId::of).any(|one| one.kind == id.kind && one.key.name() == id.key.name()))
+}

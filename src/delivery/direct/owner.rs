@@ -1,0 +1,213 @@
+//! Whose a live object is.
+//!
+//! Each sync that renders an object puts its claim on it, as a label, and the first of them also writes it. A claim
+//! counts only while that sync's record lists the object, so one that is left on an object binds nobody.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
+
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+
+use super::{
+    helm, neighbours,
+    objects::{FLUX, Objects},
+    record::{Record, find_record},
+    site::Task,
+};
+use crate::{
+    cluster::{Cluster, Error, Key, ResourceType, Write},
+    delivery::{
+        Application, ObjectId,
+        marks::{self, CLAIM, SYNC},
+        source::Fetched,
+    },
+};
+
+/// The sync that an inventory belongs to.
+pub(super) struct Owner<'a> {
+    task: &'a Task,
+    sync: String,
+    mark: String,
+    pub release: Option<Key>,
+    /// The source, if it is applying.
+    fetched: Option<&'a Fetched>,
+    /// The records of other Applications that it has met, by their marks.
+    strangers: Mutex<HashMap<String, Arc<Record>>>,
+    /// What its neighbours render, by their names.
+    renders: tokio::sync::Mutex<HashMap<String, Option<BTreeSet<ObjectId>>>>,
+}
+
+/// Another sync that has an object.
+pub(super) struct Holder {
+    pub title: String,
+    /// Its name, if it is of the same Application.
+    neighbour: Option<String>,
+}
+
+/// Gives rendered objects the labels of the sync that writes them.
+pub(super) fn mark(application: &Key, sync: &str, objects: &mut Objects) {
+    let mark = marks::sync(application, sync);
+    for object in objects.values_mut() {
+        object["metadata"]["labels"][SYNC] = mark.as_str().into();
+        object["metadata"]["labels"][format!("{CLAIM}{mark}")] = application.namespace().into();
+    }
+}
+
+/// The release that Helm has marked an object with.
+pub(super) fn release_of(live: &Value) -> Option<Key> {
+    let named = |part| live["metadata"]["annotations"][format!("meta.helm.sh/release-{part}")].as_str();
+    Some(Key::new(named("namespace")?, named("name")?))
+}
+
+impl<'a> Owner<'a> {
+    pub fn of(task: &'a Task, record: &Record) -> Self {
+        Self {
+            task,
+            sync: record.sync.clone(),
+            mark: marks::sync(&task.application.key, &record.sync),
+            release: record.release.as_ref().map(|release| release.key()),
+            fetched: None,
+            strangers: Mutex::default(),
+            renders: Default::default(),
+        }
+    }
+
+    pub fn applying(self, fetched: &'a Fetched) -> Self {
+        Self { fetched: Some(fetched), ..self }
+    }
+
+    fn claim(&self) -> String {
+        format!("{CLAIM}{}", self.mark)
+    }
+
+    pub fn writes(&self, live: &Value) -> bool {
+        live["metadata"]["labels"][SYNC] == self.mark
+    }
+
+    /// Whether it bears this sync's mark: Helm's, the claim, or the labels that Flux gave it for this sync.
+    pub fn has(&self, live: &Value) -> bool {
+        let labels = &live["metadata"]["labels"];
+        if self.release.is_some() {
+            return release_of(live) == self.release;
+        }
+        let is_from_flux = labels[SYNC].is_null()
+            && labels[format!("{FLUX}/name")] == self.sync
+            && labels[format!("{FLUX}/namespace")] == self.task.namespace();
+        labels[self.claim()].is_string() || is_from_flux
+    }
+
+    pub fn without_marks(&self, object: &Value) -> Value {
+        let mut object = object.clone();
+        json_patch::merge(&mut object, &json!({ "metadata": { "labels": { SYNC: null, self.claim(): null } } }));
+        object
+    }
+
+    /// Puts its claim on an object that another sync writes.
+    pub fn join(&self, resource: &ResourceType, live: &Value) -> Write {
+        relabel(resource, live, json!({ self.claim(): self.task.namespace() }))
+    }
+
+    /// Takes its marks off an object that another sync still has.
+    pub fn leave(&self, resource: &ResourceType, live: &Value) -> Write {
+        let mut labels = json!({ self.claim(): null });
+        if self.writes(live) {
+            labels[SYNC] = Value::Null;
+        }
+        relabel(resource, live, labels)
+    }
+
+    /// The other sync that writes it, if there is one.
+    pub async fn writer_of(&self, cluster: &Cluster, id: &ObjectId, live: &Value) -> Result<Option<Holder>, Error> {
+        let labels = &live["metadata"]["labels"];
+        if self.writes(live) {
+            return Ok(None);
+        }
+        if let Some(mark) = labels[SYNC].as_str()
+            && let Some(namespace) = labels[format!("{CLAIM}{mark}")].as_str()
+            && let Some(holder) = self.claimant(namespace, mark, id).await?
+        {
+            return Ok(Some(holder));
+        }
+        self.releaser(cluster, id, live).await
+    }
+
+    /// Whether any other sync has it.
+    pub async fn is_shared(&self, cluster: &Cluster, id: &ObjectId, live: &Value) -> Result<bool, Error> {
+        for (name, namespace) in live["metadata"]["labels"].as_object().into_iter().flatten() {
+            if let Some(mark) = name.strip_prefix(CLAIM).filter(|mark| *mark != self.mark)
+                && self.claimant(namespace.as_str().unwrap_or_default(), mark, id).await?.is_some()
+            {
+                return Ok(true);
+            }
+        }
+        Ok(self.releaser(cluster, id, live).await?.is_some())
+    }
+
+    /// Whether a neighbour has it only because it has yet to run with the present source.
+    pub async fn is_given_up(&self, holder: &Holder, id: &ObjectId) -> bool {
+        let neighbour = holder.neighbour.as_ref().and_then(|name| self.task.plan.sync(name));
+        let Some((neighbour, fetched)) = neighbour.zip(self.fetched) else { return false };
+        let mut renders = self.renders.lock().await;
+        if !renders.contains_key(&neighbour.name) {
+            renders.insert(neighbour.name.clone(), neighbours::rendered(self.task, fetched, neighbour).await);
+        }
+        renders[&neighbour.name].as_ref().is_some_and(|theirs| !theirs.contains(id))
+    }
+
+    /// Nothing if no record of this Application fits. Otherwise the one among those that goes on having the object.
+    fn neighbour(&self, id: &ObjectId, fits: impl Fn(&Record) -> bool) -> Option<Option<Holder>> {
+        let holds = |one: &Record| one.sync != self.sync && !self.task.is_leaving(one) && one.objects.contains(id);
+        let holder =
+            |one: &Record| Holder { title: format!("the sync {}", one.sync), neighbour: Some(one.sync.clone()) };
+        let found = self.task.ledger.search(|one| fits(one).then(|| holds(one).then(|| holder(one))));
+        (!found.is_empty()).then(|| found.into_iter().flatten().next())
+    }
+
+    async fn claimant(&self, namespace: &str, mark: &str, id: &ObjectId) -> Result<Option<Holder>, Error> {
+        if let Some(holder) = self.neighbour(id, |one| marks::sync(&self.task.application.key, &one.sync) == mark) {
+            return Ok(holder);
+        }
+        let holder = |title| Ok(Some(Holder { title, neighbour: None }));
+        // That a record lacks the object may no longer be true.
+        let known = self.strangers.lock().get(mark).filter(|record| record.objects.contains(id)).cloned();
+        let record = match known {
+            Some(record) => record,
+            None => match self.stranger(namespace, mark).await {
+                Ok(Some(record)) if record.objects.contains(id) => Arc::new(record),
+                Ok(_) | Err(Error::InvalidName(_)) => return Ok(None),
+                Err(error) if error.is_forbidden() => return holder(format!("an Application in {namespace}")),
+                Err(error) => return Err(error),
+            },
+        };
+        self.strangers.lock().insert(mark.to_owned(), Arc::clone(&record));
+        holder(format!("the Application {namespace}/{}", record.application))
+    }
+
+    /// The record stays behind where an Application was deleted without its finalizer.
+    async fn stranger(&self, namespace: &str, mark: &str) -> Result<Option<Record>, Error> {
+        let hub = self.task.base.hub.cluster();
+        let Some(record) = find_record(hub, namespace, mark).await? else { return Ok(None) };
+        Ok(hub.get(&Application::resource(), &Key::new(namespace, &record.application)).await?.map(|_| record))
+    }
+
+    async fn releaser(&self, cluster: &Cluster, id: &ObjectId, live: &Value) -> Result<Option<Holder>, Error> {
+        let Some(release) = release_of(live).filter(|release| Some(release) != self.release.as_ref()) else {
+            return Ok(None);
+        };
+        if let Some(holder) = self.neighbour(id, |one| one.release.as_ref().is_some_and(|own| own.key() == release)) {
+            return Ok(holder);
+        }
+        let title = format!("another Application's release {release}");
+        let is_held = helm::is_held_by_stranger(self.task, cluster, &release, id).await?;
+        Ok(is_held.then_some(Holder { title, neighbour: None }))
+    }
+}
+
+/// It fails if the object has changed since it was read.
+fn relabel(resource: &ResourceType, live: &Value, labels: Value) -> Write {
+    let metadata = json!({ "resourceVersion": live["metadata"]["resourceVersion"], "labels": labels });
+    Write::merge_patch(resource, &Key::of(live), json!({ "metadata": metadata }))
+}

@@ -1,0 +1,143 @@
+//! Removes what a record lists, once its sync is no longer planned or it has been retired.
+
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
+    time::Duration,
+};
+
+use super::{
+    helm, neighbours,
+    owner::Owner,
+    prune::hold,
+    record::{Record, Retired},
+    site::Task,
+};
+use crate::{
+    cluster::{Key, Writer},
+    delivery::{
+        Application, ObjectId, Sync, Target,
+        api::Method,
+        fault::{Fault, Reason},
+        fleet,
+        source::Fetched,
+    },
+};
+
+const PRUNE_LIMIT: Duration = Duration::from_secs(300);
+
+/// How a removal ended, short of a failure.
+pub(super) enum Removal {
+    Done,
+    /// There is no way to its cluster any more.
+    Abandoned(String),
+    /// Nothing was removed. It completes "kept until".
+    Kept(String),
+}
+
+/// How the planned syncs stand. An Application that is being deleted has none.
+#[derive(Clone)]
+pub(super) struct Standing {
+    pub fetched: Arc<Fetched>,
+    pub ready: HashSet<String>,
+}
+
+/// The record itself stays.
+pub(super) async fn remove(task: Task, record: Record, standing: Option<Standing>) -> Result<Removal, Fault> {
+    let application = &*task.application;
+    let is_resting = |sync: &Sync| sync.method(application).is_some_and(|method| method.schedule().suspend);
+    if standing.is_some() && task.plan.sync(&record.sync).is_some_and(is_resting) {
+        return Ok(Removal::Kept(format!("{} is resumed", record.sync)));
+    }
+    // What replaces it takes its objects over first, so that they are not deleted only to be made again.
+    let heirs = task.heirs(&record).await;
+    if let Some(heir) = heirs.iter().find(|heir| standing.as_ref().is_some_and(|now| !now.ready.contains(&heir.name))) {
+        return Ok(Removal::Kept(format!("{} is ready", heir.name)));
+    }
+    if !record.is_pruned_by(application) {
+        return Ok(Removal::Done);
+    }
+    let target = heirs.first().map_or(&record.target, |heir| &heir.target);
+    if let Target::Member(member) = target {
+        let secret = Key::new(task.namespace(), &member.secret);
+        if let Ok(None) = fleet::secret(task.base.hub.cluster(), &secret).await {
+            return Ok(Removal::Abandoned(format!("its kubeconfig, Secret {secret}, is gone")));
+        }
+    }
+    let writer = helm::connect(&task, target, record.release.as_ref()).await?;
+    // This fails soon for a cluster that does not answer, whatever the timeouts of the steps after it.
+    writer
+        .cluster()
+        .rediscover()
+        .await
+        .map_err(Reason::ClusterUnreachable.during(format!("reach cluster {target}")))?;
+
+    let inherited: Vec<_> = heirs.iter().map(|heir| task.record(heir)).collect();
+    let mut objects = record.objects.clone();
+    let release = record.release.as_ref().filter(|_| record.retired != Some(Retired::Moved));
+    if let Some(release) = release {
+        if inherited.iter().flat_map(|heir| &heir.release).any(|theirs| theirs.key() == release.key()) {
+            return Ok(Removal::Done);
+        }
+        let Some(released) = helm::released(&task, &writer, release).await? else { return Ok(Removal::Done) };
+        objects.extend(released);
+    }
+    let taken: BTreeSet<_> = inherited.into_iter().flat_map(|heir| heir.objects).collect();
+    let (dropped, owner) = (Vec::from_iter(objects.difference(&taken).cloned()), Owner::of(&task, &record));
+    if let Some(Standing { fetched, .. }) = &standing {
+        for heir in &heirs {
+            if is_resting(heir) && !dropped.is_empty() {
+                let theirs = neighbours::rendered(&task, fetched, heir).await;
+                if theirs.is_none_or(|theirs| dropped.iter().any(|id| theirs.contains(id))) {
+                    return Ok(Removal::Kept(format!("{} is resumed", heir.name)));
+                }
+            }
+        }
+        if record.is_replaced_by(&task, &heirs) {
+            let fates = owner.survey(writer.cluster(), &dropped).await?;
+            let doomed: Vec<_> = fates.into_iter().filter(|fate| !fate.is_shared).map(|fate| fate.id).collect();
+            let left = task.plan.sync(&record.sync).map_or(taken.len(), |own| task.record(own).objects.len());
+            if let Some(why) = hold(application, &fetched.revision, &doomed, record.settled, left) {
+                return Err(Reason::PruneHeld.fault(why));
+            }
+        }
+    }
+    if let Some(release) = release {
+        helm::uninstall(&task, &writer, &owner, release, &taken).await?;
+    }
+    prune(&owner, &writer, dropped).await.map(|()| Removal::Done)
+}
+
+async fn prune(owner: &Owner<'_>, writer: &Writer, objects: Vec<ObjectId>) -> Result<(), Fault> {
+    let late = |_| Reason::TimedOut.fault(format!("it was not pruned within {PRUNE_LIMIT:?}"));
+    tokio::time::timeout(PRUNE_LIMIT, owner.prune(writer, objects)).await.map_err(late)?.map(drop)
+}
+
+impl Record {
+    /// While the policy is there, what it says now counts, and not what it said when it last ran.
+    pub(super) fn is_pruned_by(&self, application: &Application) -> bool {
+        let mut policies = application.spec.sync_policies.iter().enumerate();
+        let policy = policies.find(|(index, _)| application.policy_name(*index) == self.policy);
+        match policy.and_then(|(_, policy)| policy.method()) {
+            Some(method) if method.schedule().suspend => false,
+            Some(Method::Kustomization(spec)) if self.release.is_none() => spec.prune,
+            _ => self.prune,
+        }
+    }
+
+    /// Whether one of these may be the same sync in a new form, as opposed to its policy leaving the cluster.
+    pub(super) fn is_replaced_by(&self, task: &Task, heirs: &[&Sync]) -> bool {
+        heirs
+            .iter()
+            .any(|heir| !task.has_policy(&self.policy) || task.application.policy_name(heir.policy) == self.policy)
+    }
+
+    /// What an Event says of a record that is given up.
+    pub(super) fn left_behind(&self, cause: &str) -> String {
+        let what = match self.release.as_ref().filter(|_| self.retired != Some(Retired::Moved)) {
+            Some(release) => format!("Helm release {}", release.key()),
+            None => Vec::from_iter(self.objects.iter().map(ToString::to_string)).join(", "),
+        };
+        format!("sync {} was not removed from {}: {cause:.300}. It may have left {what}", self.sync, self.target)
+    }
+}

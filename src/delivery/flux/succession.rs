@@ -1,0 +1,117 @@
+//! Children that replace others, when a policy or a member cluster is renamed or changes its method.
+//!
+//! Flux removes what a child has deployed when the child is deleted. So the old one stays until the new one is ready,
+//! and a release passes from one to the other under the name that it has.
+
+use serde_json::Value;
+
+use super::{
+    Slot,
+    children::Child,
+    generate::{Desired, covers},
+};
+use crate::{
+    cluster::kinds,
+    delivery::{
+        Roster,
+        api::Method,
+        marks::{self, RELEASE, REPLACES},
+    },
+};
+
+fn is_sync(child: &Child) -> bool {
+    [kinds::KUSTOMIZATION, kinds::HELM_RELEASE].contains(child.kind())
+}
+
+fn annotation<'a>(child: &'a Child, name: &str) -> Option<&'a str> {
+    child.value["metadata"]["annotations"][name].as_str()
+}
+
+/// The name of the release that it has taken over, which the policy does not give.
+pub(super) fn kept_release(child: &Child) -> Option<&str> {
+    annotation(child, RELEASE)
+}
+
+/// The namespace and the name of a HelmRelease's release.
+fn release(child: &Child) -> (Option<&str>, String) {
+    let (spec, name) = (&child.value["spec"], child.object.key().name());
+    let namespace = spec["targetNamespace"].as_str();
+    (namespace, spec["releaseName"].as_str().map_or_else(|| marks::release_name(namespace, name), str::to_owned))
+}
+
+/// Marks a new child with those of `former` that it may be a renaming of, or keeps the marks of a `live` one.
+pub(super) fn inherit(
+    desired: &mut Desired,
+    method: Method<'_>,
+    live: Option<&Child>,
+    former: &[Child],
+    roster: &Roster,
+) {
+    let (replaces, kept) = match live {
+        Some(live) => (annotation(live, REPLACES).map(str::to_owned), kept_release(live).map(str::to_owned)),
+        None => {
+            let renamed = predecessors(desired, former, roster);
+            let names = Vec::from_iter(renamed.iter().map(|old| old.object.key().name())).join(",");
+            (
+                Some(names).filter(|names| !names.is_empty()),
+                if let [only] = renamed[..] { Some(release(only).1) } else { None },
+            )
+        }
+    };
+    if let Some(replaces) = replaces {
+        desired.object["metadata"]["annotations"][REPLACES] = replaces.into();
+    }
+    if let Some(kept) = kept.filter(|_| matches!(method, Method::Helm(helm) if helm.release_name.is_none())) {
+        desired.object["metadata"]["annotations"][RELEASE] = kept.as_str().into();
+        desired.object["spec"]["releaseName"] = kept.into();
+    }
+}
+
+/// Those that ask for the same on the same cluster, or else on one that has left the Fleet.
+fn predecessors<'a>(desired: &Desired, former: &'a [Child], roster: &Roster) -> Vec<&'a Child> {
+    let mut essence = desired.object["spec"].clone();
+    let place = essence["kubeConfig"].clone();
+    json_patch::merge(&mut essence, &serde_json::json!({ "kubeConfig": null, "dependsOn": null }));
+    let alike =
+        former.iter().filter(|old| old.kind() == desired.resource.kind() && covers(&old.value["spec"], &essence));
+    let (beside, elsewhere): (Vec<_>, Vec<_>) = alike.partition(|old| old.value["spec"]["kubeConfig"] == place);
+    let has_left = |old: &&Child| {
+        let secret = &old.value["spec"]["kubeConfig"]["secretRef"];
+        let is_member = roster.members.iter().any(|(one, _)| secret["name"] == one.secret && secret["key"] == one.key);
+        !secret.is_null() && !is_member
+    };
+    if beside.is_empty() { elsewhere.into_iter().filter(has_left).collect() } else { beside }
+}
+
+impl Slot {
+    /// Whether it may deliver to the cluster of this child.
+    fn succeeds(&self, old: &Child) -> bool {
+        let object = match (&self.change, &self.live) {
+            (Ok(Some(desired)), _) => &desired.object,
+            (_, Some(live)) => &live.value,
+            _ => &Value::Null,
+        };
+        let mut replaced = object["metadata"]["annotations"][REPLACES].as_str().unwrap_or_default().split(',');
+        object["spec"]["kubeConfig"] == old.value["spec"]["kubeConfig"]
+            || replaced.any(|name| name == old.object.key().name())
+    }
+
+    fn is_ready(&self) -> bool {
+        let is_current =
+            |live: &Child| live.observed().is_ready() && live.observed().observed_generation == live.generation();
+        matches!(self.change, Ok(None)) && self.live.as_ref().is_some_and(is_current)
+    }
+}
+
+/// The sync that has to be ready before this child may go.
+pub(super) fn awaited<'a>(old: &Child, syncs: &'a [Slot]) -> Option<&'a Slot> {
+    syncs.iter().find(|slot| is_sync(old) && slot.succeeds(old) && !slot.is_ready())
+}
+
+/// The sync that now has this child's release, which deleting the child must then not uninstall.
+pub(super) fn heir<'a>(old: &Child, syncs: &'a [Slot]) -> Option<&'a Child> {
+    let successors = syncs.iter().filter(|slot| slot.succeeds(old)).filter_map(|slot| slot.live.as_ref());
+    successors
+        .into_iter()
+        .find(|new| [new.kind(), old.kind()] == [&kinds::HELM_RELEASE; 2] && release(new) == release(old))
+}
