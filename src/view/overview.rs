@@ -155,7 +155,7 @@ impl Subject {
 
 impl Model for Overview {
     fn columns(&self) -> Vec<Column> {
-        vec![Column::new("VIEW", Role::State), Column::NAMESPACE, Column::NAME, Column::new("PROBLEM", Role::Message)]
+        vec![Column::new("VIEW", Role::Text), Column::NAMESPACE, Column::NAME, Column::new("PROBLEM", Role::Message)]
     }
 
     fn update(&mut self, changes: &mut Vec<Change>) {
