@@ -110,8 +110,6 @@ pub(super) fn awaited<'a>(old: &Child, syncs: &'a [Slot]) -> Option<&'a Slot> {
 
 /// The sync that now has this child's release, which deleting the child must then not uninstall.
 pub(super) fn heir<'a>(old: &Child, syncs: &'a [Slot]) -> Option<&'a Child> {
-    let successors = syncs.iter().filter(|slot| slot.succeeds(old)).filter_map(|slot| slot.live.as_ref());
-    successors
-        .into_iter()
-        .find(|new| [new.kind(), old.kind()] == [&kinds::HELM_RELEASE; 2] && release(new) == release(old))
+    let mut successors = syncs.iter().filter(|slot| slot.succeeds(old)).filter_map(|slot| slot.live.as_ref());
+    successors.find(|new| [new.kind(), old.kind()] == [&kinds::HELM_RELEASE; 2] && release(new) == release(old))
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::app::{App, Family, Unit};
+use super::app::{App, Family, Unit, short_revision};
 use super::blockers::{absence, dependency};
 use super::objects::Objects;
 use super::remote::Member;
@@ -55,7 +55,8 @@ impl Node {
     }
 
     fn reporting(title: impl std::fmt::Display, report: &Report) -> Self {
-        Self::new(report.health, title, &report.message)
+        // A whole digest would wrap the line, and break the branches.
+        Self::new(report.health, title, report.message.replace(&report.revision, &short_revision(&report.revision)))
     }
 
     fn write(self, own: &str, below: &str, page: &mut Page) {

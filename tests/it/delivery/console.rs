@@ -20,7 +20,7 @@ fn the_row_follows_the_workloads_the_tree_enters_a_member_and_the_diff_needs_no_
     rig.attach_member("one", "", member);
     rig.fleet(&["one"]);
     let files = [("web.yaml", DEPLOYMENT), ("a.yaml", &config_map("a", "first")), ("b.yaml", &config_map("b", "1"))];
-    rig.origin.commit("app.git", &files);
+    let commit = rig.origin.commit("app.git", &files);
     rig.application("web", &format!("{{source: {GIT}, destination: {{fleet: all}}, syncPolicies: {POLICIES}}}"));
     let running = rig.run("applications:direct");
     let terminal = open(&rig.home, &rig.namespace, "applications", &[]);
@@ -55,6 +55,7 @@ fn the_row_follows_the_workloads_the_tree_enters_a_member_and_the_diff_needs_no_
     member.apply_in(&rig.namespace, &event.to_string());
     terminal.send("t");
     wait_for_row(&terminal, &["─✗ Deployment", "too few replicas"]);
+    terminal.wait_for(&format!("Fetched revision: master@{commit:.7}"));
     wait_for_row(&terminal, &["─• event", "Scaling", "up to 1"]);
     terminal.send(keys::ESC);
     wait_selected(&terminal, "web");
