@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use tokio::task::JoinHandle;
 
 use super::chart::{Chart, observed};
 use super::figures::{bars, number};
@@ -26,6 +27,9 @@ pub(super) struct Metrics {
     sources: Sources,
     histories: Arc<Histories>,
     own: Arc<Mutex<History>>,
+    /// When the last reading of this process began, and its task.
+    asked: Option<Instant>,
+    reading: Option<JoinHandle<()>>,
     shown: BTreeMap<Arc<str>, Shown>,
     unreadable: Emitted<Arc<str>>,
 }
@@ -45,15 +49,27 @@ impl Metrics {
     pub(super) fn new(sources: &Sources) -> Self {
         let (histories, new) = (sources.shared::<Histories>(), || Arc::new(Mutex::new(History::new(OWN_INTERVAL))));
         let own = Arc::clone(histories.0.lock().entry(THIS_PROCESS.into()).or_insert_with(new));
-        Self { sources: sources.clone(), histories, own, shown: BTreeMap::new(), unreadable: Emitted::default() }
+        let (asked, reading, shown, unreadable) = Default::default();
+        Self { sources: sources.clone(), histories, own, asked, reading, shown, unreadable }
     }
 
     /// This process is read only once the view has been opened. The loop's own beat may come a little early.
-    fn read_own(&self) {
-        let mut own = self.own.lock();
-        if own.tried.is_none_or(|tried| tried.elapsed() > OWN_INTERVAL.mul_f32(0.95)) {
-            let text = metrics::encode(&self.sources.cluster.runner().collectors());
-            own.record(Exposition::parse(&text), Instant::now());
+    fn read_own(&mut self) {
+        let is_recent = self.asked.is_some_and(|asked| asked.elapsed() < OWN_INTERVAL.mul_f32(0.95));
+        if is_recent || self.reading.as_ref().is_some_and(|reading| !reading.is_finished()) {
+            return;
+        }
+        let (own, sources) = (Arc::clone(&self.own), self.sources.clone());
+        let read = move || {
+            let (text, at) = (metrics::encode(&sources.cluster.runner().collectors()), Instant::now());
+            let exposition = Exposition::parse(&text);
+            own.lock().record(exposition, at);
+            sources.wake.notify_one();
+        };
+        // The view opens with rows, and after that no key waits for a reading.
+        match self.asked.replace(Instant::now()) {
+            None => read(),
+            Some(_) => self.reading = Some(tokio::task::spawn_blocking(read)),
         }
     }
 }
