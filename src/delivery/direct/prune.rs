@@ -69,8 +69,8 @@ impl Owner<'_> {
 
     async fn fate(&self, cluster: &Cluster, discovery: &Discovery, id: &ObjectId) -> Result<Option<Fate>, Error> {
         let resource = match id.resource(discovery) {
-            // It was recorded before its kind was known, and never applied.
-            Some(resource) if resource.kind().is_namespaced() && id.key.namespace().is_empty() => return Ok(None),
+            // It was recorded before its kind was known, and has been applied under another name, if at all.
+            Some(resource) if resource.kind().is_namespaced() == id.key.namespace().is_empty() => return Ok(None),
             Some(resource) => resource,
             None if discovery.broken_groups().contains(&id.group) => {
                 return Err(Error::Unreachable(format!("no answer from {}", id.group)));

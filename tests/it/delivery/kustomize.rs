@@ -150,6 +150,26 @@ fn definitions_and_namespaces_come_first_and_only_force_recreates() {
 }
 
 #[test]
+fn a_cluster_wide_object_that_came_before_its_kind_is_not_pruned() {
+    let Some(_) = program(Program::Kustomize) else { return };
+    let rig = Rig::new("late-kind");
+    let group = format!("{}.test", rig.namespace);
+    rig.origin
+        .commit("app.git", &[("a.yaml", &format!("{{apiVersion: {group}/v1, kind: Issuer, metadata: {{name: i}}}}"))]);
+    // Kustomize gives the namespace to every kind that it does not know.
+    let policy = "{kustomization: {interval: 1h, prune: true, targetNamespace: $NS}}";
+    rig.application("web", &format!("{{source: {GIT}, syncPolicies: [{policy}]}}"));
+    let _running = rig.run("applications:direct");
+    rig.until_reason("web", "web-0", "ReconciliationFailed");
+    rig.apply(&format!(
+        "{{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {{name: issuers.{group}}}, spec: {{group: {group},
+  scope: Cluster, names: {{kind: Issuer, plural: issuers}}, versions: [{{name: v1, served: true, storage: true, schema: {{openAPIV3Schema: {{type: object}}}}}}]}}}}"
+    ));
+    rig.until_reason("web", "web-0", APPLIED);
+    assert_eq!(rig.names(rig.hub, &format!("issuers.{group}")), ["i"]);
+}
+
+#[test]
 fn what_is_not_honoured_or_would_leave_the_checkout_stops_only_that_sync() {
     let Some(_) = program(Program::Kustomize) else { return };
     let rig = Rig::new("confined");
