@@ -35,6 +35,19 @@ impl ObjectId {
         all.find(|resource| resource.kind().name() == self.kind && resource.kind().group() == self.group)
     }
 
+    /// The first of these that deleting it may take along: one in a Namespace, or of a CRD's group.
+    pub(super) fn carries<'a>(&self, others: impl IntoIterator<Item = &'a Self>) -> Option<&'a Self> {
+        let (name, mut others) = (self.key.name(), others.into_iter());
+        match (self.group.as_str(), self.kind.as_str()) {
+            ("", "Namespace") => others.find(|other| other.key.namespace() == name),
+            ("apiextensions.k8s.io", "CustomResourceDefinition") => {
+                let (_, group) = name.split_once('.')?;
+                others.find(|other| other.group == group)
+            }
+            _ => None,
+        }
+    }
+
     fn identity(&self) -> (&str, &str, &Key) {
         (&self.kind, &self.group, &self.key)
     }

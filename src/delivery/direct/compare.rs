@@ -10,7 +10,6 @@ use super::{
     neighbours::Dropped,
     objects::{Effect, examine, explain, substance},
     owner::Owner,
-    prune::hold,
     record::{Ledger, Record},
     site::{Base, Task},
 };
@@ -103,7 +102,7 @@ async fn planned(task: &Task, fetched: &Fetched, sync: &Sync) -> Result<Differen
     let record = task.record(sync);
     let mut difference = Difference { revision: fetched.revision.clone(), ..Difference::default() };
     let owner = Owner::of(task, &record).applying(fetched);
-    let (writer, wanted, owner, prunes) = match sync.method(&task.application) {
+    let (writer, wanted, applier, prunes) = match sync.method(&task.application) {
         Some(Method::Kustomization(spec)) => {
             kustomization::check(task, sync, spec)?;
             let writer = task.connect(&sync.target).await?;
@@ -118,7 +117,7 @@ async fn planned(task: &Task, fetched: &Fetched, sync: &Sync) -> Result<Differen
         None => return Ok(difference),
     };
     let discovery = writer.cluster().discovery().await.map_err(Reason::ClusterUnreachable.during("compare"))?;
-    let examining: Vec<_> = wanted.values().map(|object| examine(&writer, &discovery, owner, object)).collect();
+    let examining: Vec<_> = wanted.values().map(|object| examine(&writer, &discovery, applier, object)).collect();
     for ((id, object), effect) in wanted.iter().zip(stream::iter(examining).buffered(8).collect::<Vec<_>>().await) {
         match effect.map_err(|error| Reason::ReconciliationFailed.fault(explain(id, &error)))? {
             Effect::None | Effect::Shared { dispute: None, .. } => difference.unchanged += 1,
@@ -134,7 +133,8 @@ async fn planned(task: &Task, fetched: &Fetched, sync: &Sync) -> Result<Differen
     }
     let unwanted = record.objects.iter().filter(|id| prunes && !wanted.contains_key(id)).cloned().collect();
     let Dropped { lost, .. } = Dropped::among(task, fetched, &task.neighbours(sync), unwanted).await;
-    difference.held = hold(&task.application, &difference.revision, &lost, record.settled, wanted.len()).is_some();
+    let left = wanted.keys().cloned().collect();
+    difference.held = owner.hold(writer.cluster(), &difference.revision, &lost, record.settled, &left).await?.is_some();
     difference.changes.extend(deletions(task, &writer, &record, &lost).await?);
     Ok(difference)
 }
@@ -146,9 +146,9 @@ async fn unplanned(task: &Task, fetched: &Fetched, record: &Record) -> Result<Di
     let Dropped { lost, .. } = Dropped::among(task, fetched, &heirs, unwanted).await;
     let changes = deletions(task, &writer, record, &lost).await?;
     let doomed: Vec<_> = changes.iter().map(|change| change.object.clone()).collect();
-    let left = task.plan.sync(&record.sync).map_or(heirs.len(), |own| task.record(own).objects.len());
+    let (owner, left) = (Owner::of(task, record), record.left_after(task, &heirs));
     let held = record.is_replaced_by(task, &heirs)
-        && hold(&task.application, &fetched.revision, &doomed, record.settled, left).is_some();
+        && owner.hold(writer.cluster(), &fetched.revision, &doomed, record.settled, &left).await?.is_some();
     Ok(Difference { changes, held, ..Difference::default() })
 }
 

@@ -6,7 +6,6 @@ use super::{
     neighbours::Dropped,
     objects::{self, Objects, place},
     owner::{self, Owner},
-    prune::hold,
     site::Task,
     sync::Run,
 };
@@ -82,7 +81,8 @@ impl Run {
 
         let owner = Owner::of(task, &record).applying(fetched);
         self.note("applied", &objects::apply(&writer, Some(&owner), &wanted, spec.force).await?);
-        if let Some(why) = hold(&task.application, &fetched.revision, &lost, record.settled, wanted.len()) {
+        let left = wanted.into_keys().collect();
+        if let Some(why) = owner.hold(writer.cluster(), &fetched.revision, &lost, record.settled, &left).await? {
             return Err(Reason::PruneHeld.fault(why));
         }
         if !lost.is_empty() {
@@ -91,7 +91,7 @@ impl Run {
         task.set_aside(&mut record, &moved).await?;
         lost.retain(|id| !moved.contains(id));
         self.note("pruned", &owner.prune(&writer, lost).await?);
-        (record.settled, record.objects) = (wanted.len(), wanted.into_keys().collect());
+        (record.settled, record.objects) = (left.len(), left);
         task.save(&record).await?;
         let revision = fetched.revision.clone();
         self.observed.last_applied_revision = Some(revision.clone());

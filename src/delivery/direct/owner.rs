@@ -28,8 +28,8 @@ use crate::{
 
 /// The sync that an inventory belongs to.
 pub(super) struct Owner<'a> {
-    task: &'a Task,
-    sync: String,
+    pub task: &'a Task,
+    pub sync: String,
     mark: String,
     pub release: Option<Key>,
     /// The source, if it is applying.

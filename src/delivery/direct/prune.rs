@@ -1,5 +1,7 @@
 //! Which objects are a sync's to delete, and when it has to ask first.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::{
@@ -19,23 +21,18 @@ use crate::{
 /// From this size on, an inventory does not lose over half of its objects unasked.
 const LARGE: usize = 10;
 
-/// Why a prune has to wait, ending in the annotation that lets it go ahead.
-///
+fn too_many(dropped: usize, had: usize, left: usize) -> Option<String> {
+    let had = had.max(dropped);
+    match dropped {
+        0 => None,
+        count if left == 0 => Some(format!("the render is empty, which would delete all {count} objects")),
+        count if had >= LARGE && count * 2 > had => Some(format!("the render drops {count} of {had} objects")),
+        _ => None,
+    }
+}
+
 /// The token stands for this revision and these objects, so an old confirmation never covers a new prune.
-pub(super) fn hold(
-    application: &Application,
-    revision: &str,
-    dropped: &[ObjectId],
-    had: usize,
-    left: usize,
-) -> Option<String> {
-    let had = had.max(dropped.len());
-    let cause = match dropped.len() {
-        0 => return None,
-        count if left == 0 => format!("the render is empty, which would delete all {count} objects"),
-        count if had >= LARGE && count * 2 > had => format!("the render drops {count} of {had} objects"),
-        _ => return None,
-    };
+fn unless_confirmed(application: &Application, revision: &str, dropped: &[ObjectId], cause: &str) -> Option<String> {
     let names: Vec<_> = dropped.iter().map(|id| format!("{}/{id}", id.group)).collect();
     let token = format!("{:.12}", marks::hash(&[revision, &names.join("\n")]));
     let confirmed =
@@ -54,6 +51,41 @@ pub(super) struct Fate {
 }
 
 impl Owner<'_> {
+    /// Why a prune has to wait, ending in the annotation that lets it go ahead.
+    pub async fn hold(
+        &self,
+        cluster: &Cluster,
+        revision: &str,
+        dropped: &[ObjectId],
+        had: usize,
+        left: &BTreeSet<ObjectId>,
+    ) -> Result<Option<String>, Fault> {
+        let cause = match too_many(dropped.len(), had, left.len()) {
+            None if !dropped.is_empty() => self.casualty(cluster, dropped, left).await?,
+            cause => cause,
+        };
+        Ok(cause.and_then(|cause| unless_confirmed(&self.task.application, revision, dropped, &cause)))
+    }
+
+    /// Names an object that the Application still wants, and that would go with a dropped Namespace or CRD.
+    async fn casualty(
+        &self,
+        cluster: &Cluster,
+        dropped: &[ObjectId],
+        left: &BTreeSet<ObjectId>,
+    ) -> Result<Option<String>, Fault> {
+        let neighbours = self.task.plan.sync(&self.sync).map(|own| self.task.neighbours(own)).unwrap_or_default();
+        let theirs: Vec<_> = neighbours.into_iter().flat_map(|other| self.task.record(other).objects).collect();
+        for id in dropped {
+            if let Some(kept) = id.carries(left.iter().chain(&theirs))
+                && self.survey(cluster, std::slice::from_ref(id)).await?.iter().any(|fate| !fate.is_shared)
+            {
+                return Ok(Some(format!("the render drops {id}, which may take {kept} with it")));
+            }
+        }
+        Ok(None)
+    }
+
     /// An inventory only proposes: the object must still bear this sync's mark, and must not have opted out.
     fn may_prune(&self, live: &Value) -> bool {
         let metadata = &live["metadata"];
@@ -145,14 +177,14 @@ mod tests {
     fn a_prune_waits_if_it_takes_everything_or_over_half_of_ten() {
         let ids = Vec::from_iter((0..9).map(|name| ObjectId::of(&json!({ "metadata": { "name": name.to_string() } }))));
         let plain = Application::new(json!({}));
-        let held = |dropped, had, left| hold(&plain, "r1", &ids[..dropped], had, left).is_some();
+        let held = |dropped, had, left| too_many(dropped, had, left).is_some();
         assert!(held(1, 1, 0) && held(6, 10, 4) && held(6, 10, 30));
         assert!(!held(0, 0, 0) && !held(5, 10, 5) && !held(8, 9, 1));
 
-        let why = hold(&plain, "r1", &ids, 9, 0).unwrap();
+        let why = unless_confirmed(&plain, "r1", &ids, "it is empty").unwrap();
         let confirmed =
             Application::new(json!({ "metadata": { "annotations": { CONFIRM_PRUNE: why.rsplit('=').next() } } }));
-        assert_eq!(hold(&confirmed, "r1", &ids, 9, 0), None);
-        assert!(hold(&confirmed, "r2", &ids, 9, 0).is_some());
+        assert_eq!(unless_confirmed(&confirmed, "r1", &ids, "it is empty"), None);
+        assert!(unless_confirmed(&confirmed, "r2", &ids, "it is empty").is_some());
     }
 }

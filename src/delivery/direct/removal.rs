@@ -9,7 +9,6 @@ use std::{
 use super::{
     helm, neighbours,
     owner::Owner,
-    prune::hold,
     record::{Record, Retired},
     site::Task,
 };
@@ -96,8 +95,8 @@ pub(super) async fn remove(task: Task, record: Record, standing: Option<Standing
         if record.is_replaced_by(&task, &heirs) {
             let fates = owner.survey(writer.cluster(), &dropped).await?;
             let doomed: Vec<_> = fates.into_iter().filter(|fate| !fate.is_shared).map(|fate| fate.id).collect();
-            let left = task.plan.sync(&record.sync).map_or(taken.len(), |own| task.record(own).objects.len());
-            if let Some(why) = hold(application, &fetched.revision, &doomed, record.settled, left) {
+            let left = record.left_after(&task, &heirs);
+            if let Some(why) = owner.hold(writer.cluster(), &fetched.revision, &doomed, record.settled, &left).await? {
                 return Err(Reason::PruneHeld.fault(why));
             }
         }
@@ -130,6 +129,14 @@ impl Record {
         heirs
             .iter()
             .any(|heir| !task.has_policy(&self.policy) || task.application.policy_name(heir.policy) == self.policy)
+    }
+
+    /// What stands in its place: its own sync's objects if that is still planned, or else all of its heirs'.
+    pub(super) fn left_after(&self, task: &Task, heirs: &[&Sync]) -> BTreeSet<ObjectId> {
+        match task.plan.sync(&self.sync) {
+            Some(own) => task.record(own).objects,
+            None => heirs.iter().flat_map(|heir| task.record(heir).objects).collect(),
+        }
     }
 
     /// What an Event says of a record that is given up.

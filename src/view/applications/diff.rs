@@ -35,7 +35,7 @@ fn write(Difference { revision, unchanged, held, changes }: &Difference, page: &
         Line::marked(health).and(Tone::Plain, format_args!("{} to change, {unchanged} unchanged, {at}", changes.len())),
     );
     if *held {
-        page.note(Tone::WARNING, "! So much would be pruned that the prune waits for confirmation.");
+        page.note(Tone::WARNING, "! The prune would wait for confirmation.");
     }
     for change in changes {
         let (tone, verb) = match change.verb {

@@ -21,6 +21,10 @@ fn deliver(rig: &Rig, application: &str, policies: &[String]) {
     rig.application(application, &format!("{{source: {GIT}, syncPolicies: [{}]}}", policies.join(", ")));
 }
 
+fn namespace(name: &str) -> String {
+    json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": name } }).to_string()
+}
+
 fn releases(rig: &Rig) -> Vec<String> {
     let format = "jsonpath={.items[*].metadata.labels.name}";
     let names = rig.kubectl(&["get", "secrets", "-l", "owner=helm,status=deployed", "-o", format]);
@@ -124,7 +128,7 @@ fn applications_share_an_object_that_they_agree_on_and_the_last_one_deletes_it()
     let Some(_) = program(Program::Kustomize).and(program(Program::Helm)) else { return };
     let rig = Rig::new("shared");
     let inner = format!("{}-inner", rig.namespace);
-    let namespace = json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": inner } }).to_string();
+    let namespace = namespace(&inner);
     let files = [
         ("one/namespace.yaml", &*namespace),
         ("one/c.yaml", &config_map("c", "one")),
@@ -209,4 +213,36 @@ fn an_object_that_moves_between_policies_is_always_in_an_inventory() {
     assert_eq!(rig.identities(rig.hub), before);
     rig.delete("web");
     until("nothing is left", || rig.kubectl(&["get", "configmaps", "-o", "name"]).is_empty());
+}
+
+#[test]
+fn a_namespace_that_is_still_in_use_is_not_pruned_unasked() {
+    let Some(_) = program(Program::Kustomize).and(program(Program::Helm)) else { return };
+    let rig = Rig::new("carrier");
+    let names = ["plain", "chart", "unused"].map(|name| format!("{}-{name}", rig.namespace));
+    let [plain, chart, unused] = names.each_ref().map(|name| namespace(name));
+    let [in_plain, in_chart, _] = names.each_ref().map(|name| config_map(&format!("c, namespace: {name}"), "1"));
+    let files = [
+        ("plain/namespace.yaml", &*plain),
+        ("plain/unused.yaml", &unused),
+        ("plain/c.yaml", &in_plain),
+        ("chart/Chart.yaml", CHART),
+        ("chart/templates/namespace.yaml", &chart),
+        ("chart/templates/c.yaml", &in_chart),
+    ];
+    rig.origin.commit("app.git", &files);
+    deliver(&rig, "web", &[kustomization("plain", "plain", ""), helm("chart", "")]);
+    let _running = rig.run("applications:direct");
+    rig.until_only("web", &["plain", "chart"]);
+    let is_active = |at: usize| rig.get("namespace", &names[at])["status"]["phase"] == "Active";
+    rig.origin.commit("app.git", &[("plain/unused.yaml", "")]);
+    until("an empty one goes", || !is_active(2));
+
+    rig.origin.commit("app.git", &[("plain/namespace.yaml", ""), ("chart/templates/namespace.yaml", "")]);
+    let held = ["plain", "chart"].map(|sync| rig.until_reason("web", sync, "PruneHeld"));
+    assert!(message(&held[0]).contains(&format!("may take ConfigMap {}/c with it", names[0])), "{}", held[0]);
+    assert!(is_active(0) && is_active(1));
+    rig.confirm("web", &held[0]);
+    until("the confirmed one goes", || !is_active(0));
+    assert!(is_active(1));
 }

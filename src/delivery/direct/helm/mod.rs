@@ -21,7 +21,6 @@ use super::{
     neighbours::Dropped,
     objects::Objects,
     owner::Owner,
-    prune::hold,
     record::{Failures, Record, Release},
     site::Task,
     sync::Run,
@@ -187,11 +186,13 @@ impl Run {
         let unwanted = record.objects.iter().filter(|id| !rendered.contains_key(id)).cloned().collect();
         let Dropped { lost, mut moved } =
             Dropped::among(task, &self.fetched, &task.neighbours(&self.sync), unwanted).await;
-        let fates = Owner::of(task, record).survey(cluster, &lost).await?;
+        let owner = Owner::of(task, record);
+        let fates = owner.survey(cluster, &lost).await?;
         if let Some(good) = history.last_good() {
             let had = good.objects(cluster).await?;
             let deleted: Vec<_> = lost.iter().filter(|id| had.contains_key(id)).cloned().collect();
-            if let Some(why) = hold(&task.application, &wanted.chart.version, &deleted, had.len(), rendered.len()) {
+            let left = rendered.keys().cloned().collect();
+            if let Some(why) = owner.hold(cluster, &wanted.chart.version, &deleted, had.len(), &left).await? {
                 return Err(Reason::PruneHeld.fault(format!("the upgrade waits: {why}")));
             }
         }
