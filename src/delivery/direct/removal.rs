@@ -45,16 +45,20 @@ pub(super) struct Standing {
 pub(super) async fn remove(task: Task, record: Record, standing: Option<Standing>) -> Result<Removal, Fault> {
     let application = &*task.application;
     let is_resting = |sync: &Sync| sync.method(application).is_some_and(|method| method.schedule().suspend);
-    if standing.is_some() && task.plan.sync(&record.sync).is_some_and(is_resting) {
-        return Ok(Removal::Kept(format!("{} is resumed", record.sync)));
+    if standing.is_some() && record.method(application).is_some_and(|method| method.schedule().suspend) {
+        return Ok(Removal::Kept(format!("{} is resumed", record.policy)));
     }
     // What replaces it takes its objects over first, so that they are not deleted only to be made again.
     let heirs = task.heirs(&record).await;
     if let Some(heir) = heirs.iter().find(|heir| standing.as_ref().is_some_and(|now| !now.ready.contains(&heir.name))) {
         return Ok(Removal::Kept(format!("{} is ready", heir.name)));
     }
+    // One whose objects stay goes last, so that those which leave with it know what to spare.
+    let leaving = task.ledger.search(|one| (one.target == record.target && task.is_leaving(one)).then(|| one.clone()));
+    let (pruned, staying): (Vec<_>, Vec<_>) = leaving.into_iter().partition(|one| one.is_pruned_by(application));
     if !record.is_pruned_by(application) {
-        return Ok(Removal::Done);
+        let first = pruned.iter().find(|other| other.objects.iter().any(|id| record.needs(id)));
+        return Ok(first.map_or(Removal::Done, |other| Removal::Kept(format!("{} is removed", other.name()))));
     }
     let target = heirs.first().map_or(&record.target, |heir| &heir.target);
     if let Target::Member(member) = target {
@@ -81,7 +85,8 @@ pub(super) async fn remove(task: Task, record: Record, standing: Option<Standing
         let Some(released) = helm::released(&task, &writer, release).await? else { return Ok(Removal::Done) };
         objects.extend(released);
     }
-    let taken: BTreeSet<_> = inherited.into_iter().flat_map(|heir| heir.objects).collect();
+    let mut taken: BTreeSet<_> = inherited.into_iter().flat_map(|heir| heir.objects).collect();
+    taken.extend(objects.iter().filter(|id| staying.iter().any(|other| other.needs(id))).cloned());
     let (dropped, owner) = (Vec::from_iter(objects.difference(&taken).cloned()), Owner::of(&task, &record));
     if let Some(Standing { fetched, .. }) = &standing {
         for heir in &heirs {
@@ -113,11 +118,19 @@ async fn prune(owner: &Owner<'_>, writer: &Writer, objects: Vec<ObjectId>) -> Re
 }
 
 impl Record {
+    fn method<'a>(&self, application: &'a Application) -> Option<Method<'a>> {
+        let mut policies = application.spec.sync_policies.iter().enumerate();
+        policies.find(|(index, _)| application.policy_name(*index) == self.policy)?.1.method()
+    }
+
+    /// Whether deleting this would take one of its objects away.
+    fn needs(&self, id: &ObjectId) -> bool {
+        self.objects.contains(id) || id.carries(&self.objects).is_some()
+    }
+
     /// While the policy is there, what it says now counts, and not what it said when it last ran.
     pub(super) fn is_pruned_by(&self, application: &Application) -> bool {
-        let mut policies = application.spec.sync_policies.iter().enumerate();
-        let policy = policies.find(|(index, _)| application.policy_name(*index) == self.policy);
-        match policy.and_then(|(_, policy)| policy.method()) {
+        match self.method(application) {
             Some(method) if method.schedule().suspend => false,
             Some(Method::Kustomization(spec)) if self.release.is_none() => spec.prune,
             _ => self.prune,

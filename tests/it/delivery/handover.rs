@@ -246,3 +246,45 @@ fn a_namespace_that_is_still_in_use_is_not_pruned_unasked() {
     until("the confirmed one goes", || !is_active(0));
     assert!(is_active(1));
 }
+
+#[test]
+fn a_suspended_sync_waits_to_leave_its_cluster_and_a_deletion_spares_what_an_unpruned_one_needs() {
+    let Some(_) = program(Program::Kustomize) else { return };
+    let (rig, member) = (Rig::new("spared"), &MEMBERS[0]);
+    rig.attach_member("one", "live", member);
+    rig.fleet(&["one"]);
+    let (inner, both) = (format!("{}-inner", rig.namespace), config_map("both", "1"));
+    let files = [
+        ("base/namespace.yaml", &*namespace(&inner)),
+        ("base/both.yaml", &both),
+        ("base/own.yaml", &config_map("own", "1")),
+        ("data/both.yaml", &both),
+        ("data/c.yaml", &config_map(&format!("c, namespace: {inner}"), "1")),
+        ("far/c.yaml", &config_map("far", "1")),
+    ];
+    rig.origin.commit("app.git", &files);
+    let suspend = |suspend: bool| {
+        let data = "{name: data, kustomization: {path: data, interval: 1h, prune: false, dependsOn: [{name: base}]}}";
+        let far = format!(
+            "{{name: far, destination: {{fleet: all, clusterSelector: {{matchLabels: {{env: live}}}}}},
+              kustomization: {{path: far, interval: 1h, prune: true, suspend: {suspend}}}}}"
+        );
+        deliver(&rig, "web", &[kustomization("base", "base", ""), data.to_owned(), far]);
+    };
+    suspend(false);
+    let _running = rig.run("applications:direct");
+    rig.until_only("web", &["base", "data", "far"]);
+
+    suspend(true);
+    rig.until_reason("web", "base", APPLIED);
+    rig.kubectl(&["label", "--overwrite", "attachedclusters", "one", "env=idle"]);
+    rig.until_status("web", "far", "is kept", |status| message(status).contains("kept until far is resumed"));
+    assert_eq!(rig.names(member, "configmaps"), ["far"]);
+    suspend(false);
+    rig.until_only("web", &["base", "data"]);
+    assert_eq!(rig.names(member, "configmaps"), [""; 0]);
+
+    rig.delete("web");
+    assert_eq!(rig.kubectl(&["get", "configmaps", "-o", "name"]).trim(), "configmap/both");
+    assert_eq!(rig.get("namespace", &inner)["status"]["phase"], "Active");
+}
