@@ -3,6 +3,7 @@
 use super::{
     Application, FleetError, Roster, Target,
     api::{Dependency, Method},
+    fleet::Member,
     marks::shorten,
 };
 use crate::cluster::Key;
@@ -16,6 +17,8 @@ pub(crate) struct Plan {
     pub(crate) syncs: Vec<Sync>,
     /// Why there may be more syncs than these.
     pub(crate) faults: Vec<FleetError>,
+    /// All of the Fleet's, selected or not.
+    pub(super) members: Vec<Member>,
 }
 
 /// One policy on one cluster.
@@ -49,7 +52,7 @@ impl Plan {
                 target,
             }));
         }
-        Self { syncs, faults: roster.faults }
+        Self { syncs, faults: roster.faults, members: roster.members.into_iter().map(|(member, _)| member).collect() }
     }
 
     pub(crate) fn sync(&self, name: &str) -> Option<&Sync> {
@@ -101,7 +104,7 @@ fn sync_name(policy: &str, target: &Target) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::delivery::{fixtures::application, fleet::Member};
+    use crate::delivery::fixtures::application;
 
     fn roster(clusters: &[(&str, &str)]) -> Roster {
         let member = |(name, env): &(&str, &str)| {

@@ -48,6 +48,11 @@ pub(super) async fn remove(task: Task, record: Record, standing: Option<Standing
     if standing.is_some() && record.method(application).is_some_and(|method| method.schedule().suspend) {
         return Ok(Removal::Kept(format!("{} is resumed", record.policy)));
     }
+    if standing.is_some()
+        && let Some(newcomer) = task.unknown_newcomer(&record).await
+    {
+        return Ok(Removal::Kept(format!("cluster {newcomer} is reached, which may be the same one")));
+    }
     // What replaces it takes its objects over first, so that they are not deleted only to be made again.
     let heirs = task.heirs(&record).await;
     if let Some(heir) = heirs.iter().find(|heir| standing.as_ref().is_some_and(|now| !now.ready.contains(&heir.name))) {

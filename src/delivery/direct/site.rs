@@ -186,15 +186,32 @@ impl Task {
             .collect()
     }
 
+    /// A new member that does not answer, and so may be the one that this record's cluster was renamed to.
+    pub async fn unknown_newcomer(&self, record: &Record) -> Option<&Target> {
+        let Target::Member(old) = &record.target else { return None };
+        if self.plan.members.iter().any(|member| member.kind == old.kind && member.name == old.name) {
+            return None;
+        }
+        let known = self.ledger.search(|one| Some(one.target.clone()));
+        for target in self.plan.syncs.iter().map(|sync| &sync.target).filter(|target| !known.contains(target)) {
+            if !matches!(tokio::time::timeout(PROBE_LIMIT, self.connect(target)).await, Ok(Ok(_))) {
+                return Some(target);
+            }
+        }
+        None
+    }
+
     pub async fn is_on(&self, record: &Record, target: &Target) -> bool {
         if record.target.kind_and_name() == target.kind_and_name() {
             return true;
         }
         let known = || self.base.identity(self.namespace(), target);
         if known().is_none_or(|known| known.uid.is_none()) {
-            // One that does not answer is known by its address.
+            // One that does not answer is known by its records, or else by its address.
             _ = tokio::time::timeout(PROBE_LIMIT, self.connect(target)).await;
         }
-        record.cluster.as_ref().zip(known()).is_some_and(|(recorded, known)| recorded.is(&known))
+        let mut recorded = self.ledger.search(|one| one.cluster.clone().filter(|_| one.target == *target));
+        let known = known().filter(|known| known.uid.is_some()).or(recorded.pop()).or_else(known);
+        record.cluster.as_ref().zip(known).is_some_and(|(recorded, known)| recorded.is(&known))
     }
 }

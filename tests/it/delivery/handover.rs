@@ -110,8 +110,13 @@ fn renaming_policies_or_a_member_makes_nothing_anew() {
 
     // The same cluster, under another name and at another address.
     let proxy = member.proxy();
-    rig.attach("new", "", &std::fs::read_to_string(proxy.kubeconfig()).unwrap());
+    rig.attach("new", "", "not a kubeconfig yet");
     rig.fleet(&["new"]);
+    for old in ["x", "w", "z"].map(|policy| format!("{policy}-attachedcluster-old")) {
+        rig.until_status("web", &old, "is kept", |status| message(status).contains("until cluster new is reached"));
+    }
+    assert_eq!(rig.identities(member), before);
+    rig.attach("new", "", &std::fs::read_to_string(proxy.kubeconfig()).unwrap());
     rig.kubectl(&["delete", "secret", "old"]);
     rig.until_only("web", &["x-attachedcluster-new", "w-attachedcluster-new", "z-attachedcluster-new"]);
     assert_eq!(rig.identities(member), before);

@@ -24,6 +24,8 @@ pub(super) async fn release(task: &Task, sync: &Sync, spec: &Helm) -> Result<Rel
             (is_alike && (record.policy == policy || !task.has_policy(&record.policy))).then(|| record.clone())
         });
         for record in renamed {
+            // A cluster that is yet to answer must not be taken for another.
+            task.connect(&sync.target).await?;
             if let Some(old) = &record.release
                 && task.is_on(&record, &sync.target).await
             {
