@@ -1,13 +1,14 @@
 //! The direct engine: it fetches, renders and applies by itself.
 //!
-//! The controller's handler never waits for a source or a member. It looks at an Application's [`Track`], starts the
-//! jobs that are due, and makes the status from those that have ended.
+//! The controller's handler waits for no source, and for a member only in a move to Flux. It looks at an Application's
+//! [`Track`], starts the jobs that are due, and makes the status from those that have ended.
 
 pub(super) mod compare;
 mod health;
 mod helm;
 mod job;
 mod kustomization;
+mod managers;
 mod neighbours;
 mod objects;
 mod owner;
@@ -24,7 +25,11 @@ use std::{collections::HashMap, sync::Arc};
 use parking_lot::Mutex;
 
 pub(super) use self::record::read_record;
-use self::{record::Ledger, site::Base, track::Track};
+use self::{
+    record::Ledger,
+    site::{Base, Task},
+    track::Track,
+};
 use super::{
     Programs,
     api::{Method, Status},
@@ -79,7 +84,7 @@ impl Direct {
     pub async fn hand_over(&self, pass: &Pass<'_>) -> Result<Option<Fault>, Error> {
         let Pass { application, plan, .. } = pass;
         self.stop(&application.key);
-        let ledger = Ledger::load(self.base.hub.cluster(), &application.key).await?;
+        let ledger = Arc::new(Ledger::load(self.base.hub.cluster(), &application.key).await?);
         let renamed = ledger.search(|record| {
             let (sync, release) = (plan.sync(&record.name())?, record.release.as_ref()?);
             let Method::Helm(spec) = sync.method(application)? else { return None };
@@ -91,7 +96,14 @@ impl Direct {
         if let Some(fault) = Fault::of_all(Reason::InvalidSpec, &renamed) {
             return Ok(Some(fault));
         }
-        for record in ledger.search(|record| Some(record.clone())) {
+        let (base, records) = (Arc::clone(&self.base), ledger.search(|record| Some(record.clone())));
+        let task =
+            Task { base, application: Arc::clone(application), plan: Arc::clone(plan), ledger: Arc::clone(&ledger) };
+        let passing: Vec<_> = records.iter().map(|record| managers::pass_to_flux(&task, record)).collect();
+        if let Err(fault) = futures::future::try_join_all(passing).await {
+            return Ok(Some(fault));
+        }
+        for record in records {
             if plan.sync(&record.name()).is_none() {
                 let message = record.left_behind("the Application has moved to Flux");
                 pass.call.event(EventType::Warning, "LeftBehind", &message).await;

@@ -6,7 +6,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use futures::{StreamExt, stream};
 use serde_json::Value;
 
-use super::owner::Owner;
+use super::{managers::dismiss_predecessors, owner::Owner};
 use crate::{
     cluster::{Cluster, Discovery, Error, Key, ResourceType, Write, Writer, secret::is_secret},
     delivery::{
@@ -165,8 +165,9 @@ pub(super) async fn examine(
     if stays {
         return Ok(Effect::None);
     }
+    let is_settled = owner.is_none() || dismiss_predecessors(resource, &live).is_none();
     match writer.dry_run(&Write::apply(resource, object.clone()).force()).await {
-        Ok(merged) if substance(&merged.object) == substance(&live) => Ok(Effect::None),
+        Ok(merged) if is_settled && substance(&merged.object) == substance(&live) => Ok(Effect::None),
         Ok(merged) => Ok(Effect::Update { live, merged: merged.object }),
         Err(error) if error.status().is_some() => Ok(Effect::Refused { live, error }),
         Err(error) => Err(error),
@@ -323,5 +324,9 @@ async fn apply_one(
     if let Some(version) = version {
         object["metadata"]["resourceVersion"] = version;
     }
-    writer.send(&Write::apply(resource, object).force()).await.map(|_| Outcome::Written)
+    let written = writer.send(&Write::apply(resource, object).force()).await?.object;
+    if let Some(dismissal) = owner.and_then(|_| dismiss_predecessors(resource, &written)) {
+        writer.send(&dismissal).await?;
+    }
+    Ok(Outcome::Written)
 }

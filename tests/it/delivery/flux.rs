@@ -184,7 +184,9 @@ fn it_stands_back_for_kurators_controller_and_for_its_children() {
 fn an_application_stays_with_its_engine_until_it_is_moved() {
     let Some(_) = program(Program::Kustomize) else { return };
     let rig = Rig::new("move");
-    rig.origin.commit("app.git", &[("a.yaml", &config_map("a", "1"))]);
+    let with = |keys: &str| format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: a}}, data: {{{keys}}}}}");
+    let data = || rig.get("configmap", "a")["data"].clone();
+    rig.origin.commit("app.git", &[("a.yaml", &with("a: x, b: x, c: x"))]);
     rig.application(
         "web",
         &format!("{{source: {GIT}, syncPolicies: [{{kustomization: {{interval: 1h, prune: true}}}}]}}"),
@@ -201,9 +203,19 @@ fn an_application_stays_with_its_engine_until_it_is_moved() {
     move_to("flux");
     until("Flux has it", || children().len() == 1);
     assert!(rig.get(APPLICATIONS, "web")["metadata"]["finalizers"].is_null());
+    // What either engine's successor no longer applies goes.
+    let as_flux = ["apply", "-n", &rig.namespace, "--server-side", "--field-manager=kustomize-controller", "-f", "-"];
+    rig.hub.try_kubectl(&as_flux, &format!("---\n{}", with("a: x, b: x"))).success();
+    assert_eq!(data(), json!({ "a": "x", "b": "x" }));
+    rig.origin.commit("app.git", &[("a.yaml", &with("a: x, b: x"))]);
     move_to("direct");
     until("Flux has let go", || children().is_empty());
     rig.until_reason("web", "web-0", APPLIED);
+    let commit = rig.origin.commit("app.git", &[("a.yaml", &with("a: x"))]);
+    rig.until_status("web", "web-0", "has the commit", |status| {
+        status["lastAppliedRevision"] == format!("master@sha1:{commit}")
+    });
+    assert_eq!(data(), json!({ "a": "x" }));
     assert_eq!(rig.get("configmap", "a")["metadata"]["uid"], uid);
 }
 
