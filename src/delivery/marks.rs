@@ -27,6 +27,8 @@ pub(super) const REPLACES: &str = "kubeapps-tui/replaces";
 pub(super) const RELEASE: &str = "kubeapps-tui/release";
 /// On a Flux child or a Helm release: the [`digest`] of what it was made from.
 pub(super) const DIGEST: &str = "kubeapps-tui/digest";
+/// On a Helm release: the number of the revision that was given these labels. Helm copies them to later ones.
+pub(super) const REVISION: &str = "kubeapps-tui/revision";
 
 pub(super) const KURATOR_LABEL: &str = "apps.kurator.dev/app-name";
 pub(super) const KURATOR_FINALIZER: &str = "apps.kurator.dev";

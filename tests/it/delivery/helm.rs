@@ -86,6 +86,12 @@ fn a_release_follows_its_range_rests_rolls_back_a_failed_upgrade_and_is_uninstal
         ["web-1.0.0 superseded", "web-1.1.0 failed", "web-1.0.0 superseded", "web-1.2.0 deployed"]
     );
 
+    helm(&program, &rig, member, &["upgrade", "web", rig.origin.path("charts/web-2.0.0.tgz").to_str().unwrap()]);
+    rig.reconcile("web", "web-0");
+    until("an upgrade by hand is replaced", || {
+        history(&program, &rig, member)[4..] == ["web-2.0.0 superseded", "web-1.2.0 deployed"]
+    });
+
     rig.delete("web");
     assert_eq!((helm(&program, &rig, member, &["list", "-q"]).trim(), rig.names(member, "deployments").len()), ("", 0));
 }

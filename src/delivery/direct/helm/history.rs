@@ -16,7 +16,7 @@ use crate::{
         ObjectId,
         direct::objects::{Objects, place_each},
         fault::{Fault, Reason},
-        marks::DIGEST,
+        marks::{DIGEST, REVISION},
         render,
     },
     manifest::to_yaml,
@@ -54,6 +54,10 @@ impl History {
 
     pub fn latest(&self) -> Option<&Revision> {
         self.0.last()
+    }
+
+    pub fn next_number(&self) -> u64 {
+        self.latest().map_or(1, |latest| latest.number.saturating_add(1))
     }
 
     /// The latest, unless it has been uninstalled.
@@ -106,6 +110,15 @@ impl Revision {
 
     pub fn status(&self) -> &str {
         self.label("status").unwrap_or_default()
+    }
+
+    /// Whether its labels were only copied from the revision before, as by a `helm upgrade` by hand.
+    pub fn is_by_hand(&self) -> bool {
+        let Some(labelled) = self.label(REVISION).filter(|number| *number != self.number.to_string()) else {
+            return false;
+        };
+        // A rollback has the labels of its target, and its content too.
+        !self.payload().is_ok_and(|payload| payload["info"]["description"] == format!("Rollback to {labelled}"))
     }
 
     /// Helm's own record of it: JSON, compressed, and twice in base 64.

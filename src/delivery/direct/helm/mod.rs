@@ -171,7 +171,7 @@ impl Run {
             wanted.release.key(),
             wanted.chart.version
         ));
-        helm.deploy(wanted.spec, &wanted.package(&chart, adopts), step).await
+        helm.deploy(wanted.spec, &wanted.package(&chart, adopts, history.next_number()), step).await
     }
 
     /// Holds an upgrade that would delete too much, and keeps from Helm what it drops but others want.
@@ -219,8 +219,10 @@ impl Run {
         {
             match stuck.label(APPLICATION) {
                 _ if stuck.status() == "uninstalling" => wanted.helm().await?.uninstall().await?,
-                Some(_) => stuck.unlock(&wanted.writer).await?,
-                None => {
+                Some(_) if stuck.status() != "pending-upgrade" || !stuck.is_by_hand() => {
+                    stuck.unlock(&wanted.writer).await?
+                }
+                _ => {
                     return Err(Reason::NotOwned.fault(format!("someone else's operation on release {key} is pending")));
                 }
             }

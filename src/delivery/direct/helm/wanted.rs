@@ -22,7 +22,7 @@ use crate::{
             site::Task,
         },
         fault::{Fault, Reason},
-        marks::{self, APPLICATION, DIGEST},
+        marks::{self, APPLICATION, DIGEST, REVISION},
         render::{chart::Chart, values},
         secrets::Secrets,
         source::{self, Fetched, tree::Tree},
@@ -71,22 +71,22 @@ impl<'a> Wanted<'a> {
     }
 
     pub fn is(&self, revision: &Revision, status: &str) -> bool {
-        revision.status() == status && revision.label(DIGEST) == Some(&self.digest)
+        revision.status() == status && revision.label(DIGEST) == Some(&self.digest) && !revision.is_by_hand()
     }
 
     pub async fn helm(&self) -> Result<Helm<'_>, Fault> {
         Ok(Helm::new(&self.task.base.programs, &self.writer, &self.release).await?.masking(&self.secrets))
     }
 
-    pub fn package<'p>(&'p self, chart: &'p Tree, adopts: bool) -> Package<'p> {
-        let labels =
-            format!("{APPLICATION}={},{DIGEST}={}", marks::application(&self.task.application.key), self.digest);
+    pub fn package<'p>(&'p self, chart: &'p Tree, adopts: bool, revision: u64) -> Package<'p> {
+        let application = marks::application(&self.task.application.key);
+        let labels = format!("{APPLICATION}={application},{DIGEST}={},{REVISION}={revision}", self.digest);
         Package { chart, values: &self.values, labels, adopts }
     }
 
     /// The objects that this step would release, whoever has them now. It writes nothing.
     pub async fn rehearse(&self, helm: &Helm<'_>, chart: &Tree, step: Step) -> Result<Objects, Fault> {
-        let rendered = helm.rehearse(self.spec, &self.package(chart, true), step).await?;
+        let rendered = helm.rehearse(self.spec, &self.package(chart, true, 0), step).await?;
         Ok(place_each(self.writer.cluster(), rendered, &self.release.namespace).await?.into_iter().collect())
     }
 
