@@ -144,6 +144,8 @@ pub(super) async fn reconcile(writer: &Writer, pass: &Pass<'_>) -> Result<Status
                 );
                 pass.call.event(EventType::Warning, "LeftBehind", &message).await;
             }
+        } else if succession::is_superseded(&child, syncs(&slots)) {
+            suspend(writer, &child).await?;
         }
         delete(writer, &child).await?;
         pass.log(format_args!("pruned {child}"));

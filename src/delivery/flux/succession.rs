@@ -3,6 +3,8 @@
 //! Flux removes what a child has deployed when the child is deleted. So the old one stays until the new one is ready,
 //! and a release passes from one to the other under the name that it has.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::{
@@ -112,4 +114,17 @@ pub(super) fn awaited<'a>(old: &Child, syncs: &'a [Slot]) -> Option<&'a Slot> {
 pub(super) fn heir<'a>(old: &Child, syncs: &'a [Slot]) -> Option<&'a Child> {
     let mut successors = syncs.iter().filter(|slot| slot.succeeds(old)).filter_map(|slot| slot.live.as_ref());
     successors.find(|new| [new.kind(), old.kind()] == [&kinds::HELM_RELEASE; 2] && release(new) == release(old))
+}
+
+/// Whether other Kustomizations on its cluster have all that this one has applied.
+///
+/// Flux prunes what bears a child's labels, and the old one puts its own back whenever it runs. So it must not prune.
+pub(super) fn is_superseded(old: &Child, syncs: &[Slot]) -> bool {
+    let is_beside = |child: &&Child| {
+        *child.kind() == kinds::KUSTOMIZATION && child.value["spec"]["kubeConfig"] == old.value["spec"]["kubeConfig"]
+    };
+    let others = syncs.iter().filter_map(|slot| slot.live.as_ref()).filter(is_beside);
+    let taken: BTreeSet<_> = others.flat_map(|new| new.observed().objects()).collect();
+    let own = old.observed().objects();
+    *old.kind() == kinds::KUSTOMIZATION && !own.is_empty() && own.iter().all(|id| taken.contains(id))
 }

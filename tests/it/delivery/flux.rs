@@ -234,7 +234,10 @@ fn a_renamed_child_stays_until_its_successor_is_ready_and_hands_it_the_release()
         || rig.names(rig.hub, &format!("{KUSTOMIZATIONS},helmreleases")).join(" ").replace("-attachedcluster", "");
     let make_ready = |kind: &str, name: &str| {
         let ready = json!({ "type": "Ready", "status": "True", "reason": "Succeeded", "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z" });
-        let status = json!({ "status": { "observedGeneration": 1, "conditions": [ready] } });
+        let mut status = json!({ "status": { "observedGeneration": 1, "conditions": [ready] } });
+        if kind == KUSTOMIZATIONS {
+            status["status"]["inventory"] = json!({ "entries": [{ "id": "web_c__ConfigMap", "v": "v1" }] });
+        }
         rig.kubectl(&["patch", kind, name, "--subresource=status", "--type=merge", "-p", &status.to_string()]);
     };
     let until_kept =
@@ -242,15 +245,17 @@ fn a_renamed_child_stays_until_its_successor_is_ready_and_hands_it_the_release()
     name("a", "b");
     let _running = rig.run("applications:flux");
     until("the children are made", || children() == "a-one b-one");
-    // As Flux's finalizer would, this keeps the child in the state in which it was deleted.
-    rig.kubectl(&[
-        "patch",
-        "helmreleases",
-        "b-attachedcluster-one",
-        "--type=merge",
-        "-p",
-        r#"{"metadata":{"finalizers":["flux.test/held"]}}"#,
-    ]);
+    // As Flux's finalizer would, this keeps a child in the state in which it was deleted.
+    let keep = |kind, name| {
+        rig.kubectl(&["patch", kind, name, "--type=merge", "-p", r#"{"metadata":{"finalizers":["flux.test/held"]}}"#])
+    };
+    let is_suspended_when_deleted = |kind, name| {
+        let deleted = || Some(rig.get(kind, name)).filter(|old| old["metadata"]["deletionTimestamp"].is_string());
+        until("the old one is deleted", deleted)["spec"]["suspend"] == true
+    };
+    keep("helmreleases", "b-attachedcluster-one");
+    keep(KUSTOMIZATIONS, "a-attachedcluster-one");
+    make_ready(KUSTOMIZATIONS, "a-attachedcluster-one");
 
     name("x", "z");
     until_kept("a-");
@@ -258,11 +263,9 @@ fn a_renamed_child_stays_until_its_successor_is_ready_and_hands_it_the_release()
     rig.until_reason("web", "x-", "Succeeded");
     assert_eq!(children(), "a-one x-one b-one z-one");
     make_ready("helmreleases", "z-attachedcluster-one");
-    let old = until("the old one is deleted", || {
-        Some(rig.get("helmreleases", "b-attachedcluster-one"))
-            .filter(|old| old["metadata"]["deletionTimestamp"].is_string())
-    });
-    assert_eq!(old["spec"]["suspend"], true);
+    assert!(is_suspended_when_deleted("helmreleases", "b-attachedcluster-one"));
+    assert!(is_suspended_when_deleted(KUSTOMIZATIONS, "a-attachedcluster-one"));
+    keep(KUSTOMIZATIONS, "x-attachedcluster-one");
     assert_eq!(rig.get("helmreleases", "z-attachedcluster-one")["spec"]["releaseName"], "b-attachedcluster-one");
 
     rig.fleet(&["two"]);
@@ -270,12 +273,13 @@ fn a_renamed_child_stays_until_its_successor_is_ready_and_hands_it_the_release()
     until_kept("z-attachedcluster-one");
     make_ready(KUSTOMIZATIONS, "x-attachedcluster-two");
     make_ready("helmreleases", "z-attachedcluster-two");
-    until("only the new ones are left", || children() == "x-two b-one z-two");
+    assert!(!is_suspended_when_deleted(KUSTOMIZATIONS, "x-attachedcluster-one"), "it may be on another cluster");
+    until("only the new and the held ones are left", || children() == "a-one x-one x-two b-one z-two");
     assert_eq!(rig.get("helmreleases", "z-attachedcluster-two")["spec"]["releaseName"], "b-attachedcluster-one");
 
     rig.kubectl(&["annotate", "--overwrite", APPLICATIONS, "web", "kubeapps-tui/engine=direct"]);
     assert!(message(&rig.until_reason("web", "", "InvalidSpec")).contains("set releaseName to b-attachedcluster-one"));
-    assert_eq!(children(), "x-two b-one z-two");
+    assert_eq!(children(), "a-one x-one x-two b-one z-two");
 }
 
 #[test]
