@@ -3,6 +3,7 @@
 use super::{
     Application, Engine, Sync,
     api::{GENERATED, HEALTHY, Observed, PRUNE_HELD, READY, Truth},
+    marks::FINALIZER,
 };
 use crate::findings::Health;
 
@@ -70,7 +71,8 @@ impl Application {
 
     /// A mirrored status counts the generations of the child, so there the Application's is in a condition.
     fn report(&self, observed: Option<&Observed>, suspended: bool) -> Report {
-        if self.engine() == Some(Engine::Direct) {
+        // The finalizer tells whose status it is once the engine has been told to leave it alone.
+        if self.engine() == Some(Engine::Direct) || self.has_finalizer(FINALIZER) {
             return Report::of(observed, suspended, self.metadata.generation);
         }
         let generated = self.status.source(self.spec.source.get()).and_then(|source| source.condition(GENERATED));

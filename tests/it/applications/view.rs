@@ -61,6 +61,30 @@ fn a_blocked_dependency_names_its_root_a_cycle_is_named_and_nothing_unobserved_i
         r#"{"spec":{"path":"./x"}}"#,
     ]);
 
+    let marks = json!({"name": "alone", "annotations": {"kubeapps-tui/engine": "none"}, "finalizers": ["kubeapps-tui/direct-v1"]});
+    let spec = json!({
+        "source": {"gitRepository": {"url": "http://127.0.0.1:1/shop", "interval": "1m"}},
+        "syncPolicies": [{"kustomization": {"interval": "1m", "prune": true}}],
+    });
+    let done = status("True", "Succeeded", "applied");
+    create(
+        shared(),
+        &namespace,
+        json!({"apiVersion": "apps.kurator.dev/v1alpha1", "kind": "Application", "metadata": marks, "spec": spec}),
+        json!({"sourceStatus": {"gitRepoStatus": done}, "syncStatus": [{"name": "alone-0-currentcluster-host", "kustomizationStatus": done}]}),
+    );
+    let edit = r#"{"spec":{"source":{"gitRepository":{"interval":"2m"}}}}"#;
+    shared().kubectl(&[
+        "patch",
+        "applications.apps.kurator.dev",
+        "-n",
+        &namespace,
+        "alone",
+        "--type=merge",
+        "-p",
+        edit,
+    ]);
+
     let rows = rows(&namespace);
     for (name, health, reason) in [
         ("fine", "ok", "applied"),
@@ -69,6 +93,7 @@ fn a_blocked_dependency_names_its_root_a_cycle_is_named_and_nothing_unobserved_i
         ("orphan", "warning", "nobody, which does not exist"),
         ("new", "unknown", "no controller"),
         ("changed", "progressing", "not been observed"),
+        ("alone", "progressing", "not been observed"),
     ] {
         let row = rows.iter().find(|row| row["name"] == name).unwrap();
         assert!(row["health"] == health && row["reason"].as_str().unwrap().contains(reason), "{row}");
