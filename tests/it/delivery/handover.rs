@@ -160,7 +160,7 @@ fn applications_share_an_object_that_they_agree_on_and_the_last_one_deletes_it()
             "configmap/released",
             &format!("namespace/{inner}"),
             "-o",
-            "jsonpath={..resourceVersion}",
+            "jsonpath={.items[*].metadata.resourceVersion}",
         ])
     };
     let (before, identities) = (versions(), rig.identities(rig.hub));
