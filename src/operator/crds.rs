@@ -20,6 +20,16 @@ async fn live(cluster: &Cluster, name: &str) -> Result<Option<Value>, Error> {
     cluster.get(&resource(), &Key::new("", name)).await.map_err(Error::during(format!("read the CRD {name}")))
 }
 
+/// The API server accepts a second CRD for a kind, in a dry run too, and then never serves it.
+async fn check_unclaimed(cluster: &Cluster, group: &str, wanted: &ManifestKind) -> Result<(), Error> {
+    let discovery = cluster.rediscover().await.map_err(Error::during("read which kinds are served"))?;
+    let mut kinds = discovery.all().iter().map(|served| served.resource().kind());
+    match kinds.find(|kind| kind.group() == group && kind.name() == wanted.name && kind.plural() != wanted.plural) {
+        Some(kind) => Err(Error::OtherPlural { kind: wanted.name.clone(), crd: format!("{}.{group}", kind.plural()) }),
+        None => Ok(()),
+    }
+}
+
 fn has_webhook(crd: &Value) -> bool {
     crd["spec"]["conversion"]["strategy"] == "Webhook"
 }
@@ -84,6 +94,9 @@ impl Step {
     ) -> Result<Self, Error> {
         let (name, narrowed) = (manifest.crd_name(kind), kind.converts() && converter.is_none());
         let (live, mut crd) = (live(cluster, &name).await?, manifest.crd(kind, converter));
+        if live.is_none() {
+            check_unclaimed(cluster, &manifest.group, kind).await?;
+        }
         let action = match &live {
             Some(live) if !manifest.owns(live) => Action::Foreign,
             Some(live) if narrowed && has_webhook(live) => {

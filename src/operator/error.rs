@@ -49,6 +49,14 @@ pub enum Error {
         /// The app.
         app: String,
     },
+    /// The cluster has one of the app's kinds under another plural, and would not serve it twice.
+    #[error("the kind {kind} exists already as {crd}; keep that plural, or delete that CRD with its objects")]
+    OtherPlural {
+        /// The kind.
+        kind: String,
+        /// The name of the CRD that has it.
+        crd: String,
+    },
     /// The text cannot be a webhook's address.
     #[error("{0}")]
     Address(String),
@@ -77,6 +85,14 @@ impl Error {
     pub(super) fn during(step: impl ToString) -> impl FnOnce(cluster::Error) -> Self {
         let step = step.to_string();
         move |cause| Self::Cluster { step, cause }
+    }
+
+    /// Whether the same manifest may succeed later.
+    pub(super) fn may_pass(&self) -> bool {
+        match self {
+            Self::Cluster { cause, .. } => !matches!(cause.code(), Some(400 | 413 | 422)),
+            _ => matches!(self, Self::Taken { .. } | Self::Foreign { .. } | Self::OtherPlural { .. }),
+        }
     }
 
     pub(crate) fn file(path: impl Into<PathBuf>, cause: impl ToString) -> Self {

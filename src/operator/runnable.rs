@@ -1,9 +1,11 @@
 //! The operator: loads an app, puts it to work, and swaps it when its manifest changes.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::FutureExt;
 use parking_lot::Mutex;
 use serde_json::Value;
 
@@ -14,16 +16,17 @@ use super::webhooks::{Phase, Webhooks};
 use super::{Config, Error, FailurePolicy, ManifestData, Provider, Server, Step, Stranded, probe};
 use crate::cluster::{Scope, Writer};
 use crate::metrics::Collector;
-use crate::runner::{BoxError, BoxFuture, Context, Runnable};
+use crate::runner::{BoxError, BoxFuture, Context, Runnable, panicked};
 
 /// The API server still calls a webhook for a moment after it was withdrawn.
 const LINGER: Duration = Duration::from_millis(300);
+const FIRST_RETRY: Duration = Duration::from_millis(500);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
 
 /// Runs one app: checks it against its manifest, installs the CRDs, registers the webhooks and runs the app's runner.
 ///
 /// - Webhooks are registered once the API server has been seen to reach the [`Server`], restored if they are
-///   deleted, and withdrawn on a stop.
+///   deleted, and withdrawn as a stop begins, also one that the app's failure or panic causes.
 /// - CRDs and objects are never deleted. It does not start with a kind whose CRD the app did not create.
 /// - Until its conversion webhook is set up, a kind that needs one is served only in its stored version.
 /// - A changed manifest replaces the app. One that is broken is reported, and the old app goes on.
@@ -98,7 +101,12 @@ impl Operator {
         let converter = self.server.address().map(|address| address.client_config("convert", None));
         let crds = self.rehearse(&loaded.manifest, converter).await?;
         let converts = loaded.manifest.kinds.iter().any(|kind| kind.converts());
-        Ok(Plan { app: loaded.manifest.app_name.clone(), crds, converts, webhooks: self.webhooks(&loaded).describe() })
+        Ok(Plan {
+            app: loaded.manifest.app_name.clone(),
+            crds,
+            converts,
+            webhooks: self.webhooks(&loaded.manifest).describe(),
+        })
     }
 
     /// The CRDs that still call its server, for use after it has stopped.
@@ -110,11 +118,12 @@ impl Operator {
     async fn load(&self, source: &mut Source<'_>) -> Result<Arc<Loaded>, Error> {
         let manifest = Arc::new(source.load().await?);
         let config = Config { manifest: Arc::clone(&manifest), writer: self.writer.clone(), scope: self.scope.clone() };
-        Ok(Arc::new(Loaded::new(manifest, self.provider.new_app(config).map_err(Error::Provider)?)?))
+        let make = || Loaded::new(manifest, self.provider.new_app(config).map_err(Error::Provider)?).map(Arc::new);
+        catch_unwind(AssertUnwindSafe(make)).unwrap_or_else(|panic| Err(Error::Provider(panicked(&*panic))))
     }
 
-    fn webhooks<'a>(&'a self, loaded: &'a Loaded) -> Webhooks<'a> {
-        Webhooks { manifest: &loaded.manifest, scope: &self.scope, failure_policy: self.failure_policy }
+    fn webhooks<'a>(&'a self, manifest: &'a ManifestData) -> Webhooks<'a> {
+        Webhooks { manifest, scope: &self.scope, failure_policy: self.failure_policy }
     }
 
     /// The steps for all CRDs, none of which the server would refuse.
@@ -160,20 +169,31 @@ impl Operator {
         }
     }
 
-    /// The next app that is sound, already mounted in the old one's place.
+    /// The next app that is sound, already mounted in the old one's place. One that was refused for the state of the
+    /// cluster is tried again without another edit.
     async fn next(&self, old: &ManifestData, source: &mut Source<'_>, mount: &Mount, context: &Context) -> Arc<Loaded> {
+        let (mut retry, mut said) = (None, String::new());
         loop {
-            source.changed().await;
+            if tokio::time::timeout(retry.unwrap_or(Duration::MAX), source.changed()).await.is_ok() {
+                (retry, said) = Default::default();
+            }
             let attempt = async {
                 let loaded = self.load(source).await?;
                 stays_itself(old, &loaded.manifest)?;
-                let converter = mount.endpoint().map(|endpoint| endpoint.client_config("convert"));
-                self.rehearse(&loaded.manifest, converter).await?;
+                let endpoint = mount.endpoint();
+                self.rehearse(&loaded.manifest, endpoint.as_ref().map(|to| to.client_config("convert"))).await?;
+                if let Some(endpoint) = endpoint.filter(|_| loaded.manifest.has_webhooks()) {
+                    self.webhooks(&loaded.manifest).rehearse(&self.writer, &endpoint).await?;
+                }
                 mount.set(self.mounted(&loaded, context)).map(|()| loaded)
             };
-            match attempt.await {
+            let error = match attempt.await {
                 Ok(loaded) => return loaded,
-                Err(error) => context.error(format_args!("not reloaded, so the app goes on as it was: {error}")),
+                Err(error) => error,
+            };
+            retry = error.may_pass().then(|| retry.map_or(FIRST_RETRY, |last: Duration| LONGEST_RETRY.min(last * 2)));
+            if std::mem::replace(&mut said, error.to_string()) != said {
+                context.error(format_args!("not reloaded, so the app goes on as it was: {said}"));
             }
         }
     }
@@ -216,8 +236,8 @@ impl Operator {
         ready: tokio::sync::oneshot::Sender<()>,
         context: &Context,
     ) -> Result<(), Error> {
-        let (webhooks, name, url) = (self.webhooks(loaded), &loaded.manifest.app_name, mount.url());
-        let (mut ready, mut retry) = (Some(ready), Duration::from_millis(500));
+        let (webhooks, name, url) = (self.webhooks(&loaded.manifest), &loaded.manifest.app_name, mount.url());
+        let (mut ready, mut retry) = (Some(ready), FIRST_RETRY);
         let mut report = |state: String| {
             context.running();
             context.log(&state);
@@ -231,7 +251,7 @@ impl Operator {
             let Some(endpoint) = mount.endpoint().filter(|_| loaded.manifest.has_webhooks() || mount.is_reached())
             else {
                 // A killed predecessor's would go on refusing writes.
-                self.withdraw(loaded).await.unwrap_or_else(|error| context.error(error));
+                self.withdraw(&loaded.manifest).await.unwrap_or_else(|error| context.error(error));
                 let why = ", without webhooks: it was given no URL or Service at which the API server reaches it";
                 report(format!("serves {name} at {url}{}", if loaded.manifest.has_webhooks() { why } else { "" }));
                 return std::future::pending().await;
@@ -239,7 +259,7 @@ impl Operator {
             if let Some(kind) = probed.filter(|_| !mount.is_reached())
                 && let Err(cause) = probe::reaches(&self.writer, &webhooks, &endpoint, kind).await?
             {
-                self.withdraw(loaded).await.unwrap_or_else(|error| context.error(error));
+                self.withdraw(&loaded.manifest).await.unwrap_or_else(|error| context.error(error));
                 context.error(format_args!("the API server does not reach {}: {cause}", endpoint.address));
                 report(format!("serves {name} without webhooks until the API server reaches {}", endpoint.address));
                 tokio::time::sleep(retry).await;
@@ -259,8 +279,8 @@ impl Operator {
     }
 
     /// Whatever it or a killed predecessor registered. After losing its Lease it cannot, and the new holder's stay.
-    async fn withdraw(&self, loaded: &Loaded) -> Result<(), Error> {
-        let webhooks = self.webhooks(loaded);
+    async fn withdraw(&self, manifest: &ManifestData) -> Result<(), Error> {
+        let webhooks = self.webhooks(manifest);
         let name = webhooks.name();
         let (mutating, validating, probe) = tokio::join!(
             webhooks.withdraw(&self.writer, Phase::Mutating, &name),
@@ -276,29 +296,52 @@ impl Operator {
         let Some(first) = context.token().run_until_cancelled(self.first(&mut source, &context)).await else {
             return Ok(());
         };
-        let (mut current, mount) = (first?, self.server.mount()?);
-        mount.set(self.mounted(&current, &context))?;
-        context.waiting(format_args!("installing {}", current.manifest.app_name));
+        let (first, mount) = (first?, self.server.mount()?);
+        mount.set(self.mounted(&first, &context))?;
+        context.waiting(format_args!("installing {}", first.manifest.app_name));
+        let (manifest, life) = (Arc::clone(&first.manifest), context.child());
+        let serving = async {
+            let outcome = self.serve(first, &mut source, &mount, &life).await;
+            life.token().cancel();
+            outcome
+        };
+        // Not after the app's runner has stopped: it may outlast the exit wait, and the operator is aborted with it.
+        let withdrawing = async {
+            life.cancelled().await;
+            if mount.endpoint().is_some() {
+                self.withdraw(&manifest).await.unwrap_or_else(|error| context.error(error));
+                tokio::time::sleep(LINGER).await;
+            }
+        };
+        let (outcome, ()) = tokio::join!(serving, withdrawing);
+        *self.runner.lock() = None;
+        outcome
+    }
+
+    /// Runs `current` and each app that replaces it, until one fails or `context` is cancelled.
+    async fn serve(
+        &self,
+        mut current: Arc<Loaded>,
+        source: &mut Source<'_>,
+        mount: &Mount,
+        context: &Context,
+    ) -> Result<(), BoxError> {
         let outcome = loop {
             let (term, old) = (context.child(), Arc::clone(&current));
-            let mut working = pin!(self.work(&old, &mount, &term));
+            let working = AssertUnwindSafe(self.work(&old, mount, &term)).catch_unwind();
+            let mut working = pin!(working.map(|outcome| outcome.unwrap_or_else(|panic| Err(panicked(&*panic)))));
             current = tokio::select! {
                 outcome = &mut working => break outcome,
-                next = self.next(&old.manifest, &mut source, &mount, &context) => next,
+                next = self.next(&old.manifest, source, mount, context) => next,
             };
             term.token().cancel();
             working.await.unwrap_or_else(|error| context.error(error));
             context.log("reloaded");
             context.restarted();
         };
-        if mount.endpoint().is_some() {
-            self.withdraw(&current).await.unwrap_or_else(|error| context.error(error));
-            tokio::time::sleep(LINGER).await;
-        }
         if mount.is_reached() && self.converts && current.manifest.kinds.iter().any(|kind| kind.converts()) {
             context.log("its conversion webhook stays: until an operator is back, only the stored versions work");
         }
-        *self.runner.lock() = None;
         outcome
     }
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::server::Endpoint;
 use super::source::POLL;
-use super::{Error, KindVersion, ManifestData};
+use super::{Error, KindVersion, ManifestData, probe};
 use crate::cluster::{Key, Lookup, ResourceType, Scope, Write, Writer};
 use crate::runner::Context;
 
@@ -127,6 +127,18 @@ impl Webhooks<'_> {
         Ok(())
     }
 
+    /// Fails if a configuration, or that of the probe, could not be registered.
+    pub(super) async fn rehearse(&self, writer: &Writer, endpoint: &Endpoint) -> Result<(), Error> {
+        let (name, client) = (self.name(), endpoint.client_config("probe"));
+        let probe = self.configuration(Phase::Mutating, &probe::name(&name), Vec::new(), client);
+        let wanted = Phase::BOTH.map(|phase| Some((phase, self.wanted(phase, endpoint)?)));
+        for (phase, configuration) in wanted.into_iter().flatten().chain([(Phase::Mutating, probe)]) {
+            let write = self.write(writer, phase, configuration).await?;
+            writer.dry_run(&write).await.map_err(Error::during(format!("register the webhooks {name}")))?;
+        }
+        Ok(())
+    }
+
     fn wanted(&self, phase: Phase, endpoint: &Endpoint) -> Option<Value> {
         let rules = Some(self.rules(phase)).filter(|rules| !rules.is_empty())?;
         Some(self.configuration(phase, &self.name(), rules, endpoint.admission_config(phase.verb())))
@@ -155,23 +167,27 @@ impl Webhooks<'_> {
         }
     }
 
-    /// Creates or updates a configuration, unless its name is taken by one that is not the app's.
-    pub(super) async fn put(&self, writer: &Writer, phase: Phase, mut configuration: Value) -> Result<(), Error> {
+    pub(super) async fn put(&self, writer: &Writer, phase: Phase, configuration: Value) -> Result<(), Error> {
+        let failed = Error::during(format!("register the webhooks {}", Key::of(&configuration).name()));
+        writer.send(&self.write(writer, phase, configuration).await?).await.map(drop).map_err(failed)
+    }
+
+    /// What creates or updates a configuration, unless its name is taken by one that is not the app's.
+    async fn write(&self, writer: &Writer, phase: Phase, mut configuration: Value) -> Result<Write, Error> {
         let (resource, name) = (phase.resource(), Key::of(&configuration).name().to_owned());
-        let write = match live(writer, phase, &name).await? {
+        match live(writer, phase, &name).await? {
             // Unforced, it conflicts with one that someone else has made meanwhile.
-            None => Write::apply(&resource, configuration),
+            None => Ok(Write::apply(&resource, configuration)),
             Some(live) if self.manifest.owns(&live) => {
                 // An apply would keep what another manager set, such as a Service beside our URL.
                 configuration["metadata"]["uid"] = live["metadata"]["uid"].clone();
-                Write::merge_patch(&resource, &Key::of(&live), configuration)
+                Ok(Write::merge_patch(&resource, &Key::of(&live), configuration))
             }
             Some(_) => {
                 let (kind, app) = (resource.kind().name().to_owned(), self.manifest.app_name.clone());
-                return Err(Error::Foreign { kind, name, app });
+                Err(Error::Foreign { kind, name, app })
             }
-        };
-        writer.send(&write).await.map(drop).map_err(Error::during(format!("register the webhooks {name}")))
+        }
     }
 
     /// Deletes a configuration if it is the app's.

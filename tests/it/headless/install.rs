@@ -63,6 +63,25 @@ fn the_printed_role_suffices_for_an_app_and_reaches_no_other_crd_or_webhook() {
     }
 }
 
+#[test]
+fn an_edit_that_needs_more_than_the_printed_role_waits_for_the_rights() {
+    let board = Board::new();
+    let unadmitted = board.manifest().replace("{operations: [CREATE, UPDATE]}", "{operations: []}");
+    let plain = unadmitted.replace("{operations: [CREATE]}", "{operations: []}").replace("conversion: true", "");
+    board.home.write("app.yaml", plain.replace("kubeapps-tui/settings", "unused"));
+    let (kubeconfig, arguments) = install(cluster(), &board.home, &board.name, &["operator:app.yaml"]);
+    let mut running = start(cluster(), &board.home, &board.name, &kubeconfig, &arguments);
+    running.wait_for("serves ");
+
+    board.home.write(&format!("mounted/{}.yaml", board.name), board.manifest());
+    assert!(running.wait_for("cannot register the webhooks").contains("not reloaded"));
+    board.home.write("app.yaml", board.manifest());
+    install(cluster(), &board.home, &board.name, &["operator:app.yaml", "--no-crds"]);
+    running.wait_for("with its webhooks");
+    board.wait_until_enforced();
+    running.terminate();
+}
+
 /// No packet reaches a Service's cluster IP here, so an ExternalName leads the API server to loopback.
 #[test]
 fn with_only_a_pods_account_it_runs_and_is_called_through_its_service() {

@@ -1,19 +1,20 @@
 //! The operator and its server, with an app written for the purpose.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use base64::Engine;
 use futures::{StreamExt, stream};
 use kubeapps_tui::cluster::{Contexts, Options};
 use kubeapps_tui::operator::*;
-use kubeapps_tui::runner::{BoxError, CancellationToken, Context, DynamicRunner, Runnable, State};
+use kubeapps_tui::runner::{BoxError, CancellationToken, Context, DynamicRunner, Runnable, State, from_fn};
 use serde_json::{Value, json};
 
 use super::rig::{Hook, call, client, cluster, token};
 use crate::support::{Home, until, until_async};
 
 #[derive(Clone)]
-struct Things(ManifestData, Vec<ManagedKind>);
+struct Things(ManifestData, Vec<ManagedKind>, Option<Arc<dyn Runnable>>);
 
 impl Things {
     fn new(name: &str) -> Self {
@@ -24,19 +25,23 @@ impl Things {
         let spec = json!({ "appName": name, "group": format!("{name}.example.com"), "kinds": kinds });
         let v1 = ManagedKind::new("Thing", "v1").validates().mutates().converts().route(Method::POST, "/echo/back");
         let manifest = ManifestData::from_object(&json!({ "apiVersion": "apps.grafana.com/v1", "spec": spec }));
-        Self(manifest.unwrap(), vec![v1, ManagedKind::new("Thing", "v2").converts()])
+        Self(manifest.unwrap(), vec![v1, ManagedKind::new("Thing", "v2").converts()], None)
     }
 
     async fn start(self, server: &Server) -> DynamicRunner {
-        let runner = DynamicRunner::new().with_error_handler(|_, _| false);
-        let connected =
-            Contexts::load(Some(cluster().kubeconfig())).unwrap().connect(Options::default(), &runner).await.unwrap();
-        let operator = Operator::new(Arc::new(self), connected.writer("things")).with_server(server.clone());
-        runner.add("app", Arc::new(operator)).unwrap();
-        let running = runner.clone();
-        tokio::spawn(async move { running.run(Context::new(CancellationToken::new())).await });
-        runner
+        start(Arc::new(self), server).await
     }
+}
+
+async fn start(provider: Arc<dyn Provider>, server: &Server) -> DynamicRunner {
+    let runner = DynamicRunner::new().with_error_handler(|_, _| false);
+    let connected =
+        Contexts::load(Some(cluster().kubeconfig())).unwrap().connect(Options::default(), &runner).await.unwrap();
+    let operator = Operator::new(provider, connected.writer("things")).with_server(server.clone());
+    runner.add("app", Arc::new(operator)).unwrap();
+    let running = runner.clone();
+    tokio::spawn(async move { running.run(Context::new(CancellationToken::new())).await });
+    runner
 }
 
 impl Provider for Things {
@@ -78,6 +83,10 @@ impl App for Things {
         let body = json!([request.user.username, request.query, request.body.len(), sees_token]);
         Box::pin(async move { Ok(RouteResponse::json(&body)) })
     }
+
+    fn runner(&self) -> Option<Arc<dyn Runnable>> {
+        self.2.clone()
+    }
 }
 
 fn wait_for(runner: &DynamicRunner, detail: &str) {
@@ -96,12 +105,76 @@ async fn stop(runner: DynamicRunner) {
 #[tokio::test(flavor = "multi_thread")]
 async fn an_app_that_differs_from_its_manifest_either_way_does_not_start() {
     let managed = vec![ManagedKind::new("Thing", "v2").converts().mutates(), ManagedKind::new("Thing", "v3")];
-    let runner = Things(Things::new("differs").0, managed).start(&Server::default()).await;
+    let runner = Things(Things::new("differs").0, managed, None).start(&Server::default()).await;
     let error = until("it fails", || runner.status("app").unwrap().last_error);
     for difference in ["the app manages Thing v3", "the manifest has Thing v1", "the app has mutation for Thing v2"] {
         assert!(error.contains(difference), "{error}");
     }
     assert!(cluster().get(&["crd", "things.differs.example.com"]).is_null());
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn webhooks_are_withdrawn_when_the_apps_runner_panics_or_does_not_stop() {
+    for (name, panics) in [("panicking", true), ("lingering", false)] {
+        let release = CancellationToken::new();
+        let released = release.clone();
+        let work = from_fn(move |_: Context| {
+            let released = released.clone();
+            async move {
+                released.cancelled().await;
+                assert!(!panics, "boom");
+                Ok(())
+            }
+        });
+        let mut things = Things::new(name);
+        things.2 = Some(Arc::new(work));
+        let runner = things.start(&Server::at(Address::loopback())).await;
+        wait_for(&runner, "with its webhooks");
+        if panics {
+            release.cancel();
+        } else {
+            runner.stop("app");
+        }
+        let configuration = format!("kubeapps-tui.{name}");
+        until("they are withdrawn", || {
+            ["mutatingwebhookconfiguration", "validatingwebhookconfiguration"]
+                .iter()
+                .all(|kind| cluster().get(&[kind, &configuration]).is_null())
+        });
+        release.cancel();
+        runner.ended("app").await;
+        assert_eq!(runner.status("app").unwrap().last_error.as_deref(), panics.then_some("panicked: boom"));
+    }
+}
+
+/// Panics once its file exists.
+struct Touchy(Things, PathBuf);
+
+impl Provider for Touchy {
+    fn manifest(&self) -> Manifest {
+        self.0.manifest()
+    }
+
+    fn new_app(&self, config: Config) -> Result<Arc<dyn App>, BoxError> {
+        assert!(!self.1.exists(), "boom");
+        self.0.new_app(config)
+    }
+
+    fn files(&self) -> Vec<PathBuf> {
+        vec![self.1.clone()]
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_provider_that_panics_at_a_reload_leaves_the_old_app_running() {
+    let (home, server) = (Home::new(), Server::default());
+    let runner = start(Arc::new(Touchy(Things::new("touchy"), home.path().join("trigger"))), &server).await;
+    wait_for(&runner, "serves touchy");
+    home.write("trigger", "");
+    let error = until("it is reported", || runner.status("app").unwrap().last_error);
+    assert!(error.starts_with("not reloaded") && error.ends_with("boom"), "{error}");
+    assert_eq!(call(&server, Method::POST, "/apis/touchy.example.com/v1/things/a/echo/back", None, "").await.0, 401);
+    stop(runner).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -38,8 +38,8 @@ fn another_ones_kind_is_refused_at_a_start_and_at_a_reload_until_it_is_handed_ov
     let running = board.run();
     let before = board.webhooks();
     for (manifest, cause) in [
-        (greedy.clone(), "is not this app's"),
         (board.manifest().replace("appName: board", "appName: other"), "appName and group cannot change"),
+        (greedy, "is not this app's"),
     ] {
         board.home.write("app.yaml", manifest);
         assert!(running.wait_for(cause).contains("not reloaded"));
@@ -48,7 +48,6 @@ fn another_ones_kind_is_refused_at_a_start_and_at_a_reload_until_it_is_handed_ov
     assert_eq!(cluster().get(&[&memos])["metadata"]["generation"], 1);
 
     cluster().kubectl(&["annotate", &memos, &mark]);
-    board.home.write("app.yaml", greedy);
     until("the kind is the app's", || board.webhooks()[1].to_string().contains("memos"));
 }
 

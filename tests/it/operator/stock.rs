@@ -63,6 +63,10 @@ fn an_edited_file_reloads_the_app_and_a_broken_one_leaves_it_running() {
         ("spec: [".to_owned(), "line 1"),
         (board.manifest().replace("v2: spec.message.body", "v2: spec.body"), "v2 has no field spec.body"),
         (board.manifest().replace("scope: Namespaced", "scope: Cluster"), "immutable"),
+        (
+            board.manifest().replace("scope: Namespaced", "scope: Namespaced\n          plural: notes"),
+            "exists already as notices.",
+        ),
     ] {
         board.home.write("app.yaml", broken);
         assert!(running.wait_for(cause).contains("not reloaded"));
