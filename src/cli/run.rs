@@ -58,6 +58,19 @@ impl Wanted {
     }
 }
 
+/// Checks a command line that starts with `run` and is meant for a pod, and returns its `--lease-namespace`.
+pub(super) fn lease_namespace(arguments: &[String]) -> Result<Option<String>> {
+    let command = <Args as clap::Args>::augment_args(clap::Command::new("run")).disable_help_flag(true);
+    // The pod's files are not here.
+    let command = command.mut_arg("policies", |policies| policies.value_parser(clap::value_parser!(String)));
+    let mut matches = command.try_get_matches_from(arguments).map_err(|error| {
+        let text = error.to_string();
+        let cause = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+        eyre!("`run` would not start: {}", Vec::from_iter(cause.split_whitespace()).join(" "))
+    })?;
+    Ok(matches.remove_one("lease_namespace"))
+}
+
 /// Exits 0 after a signal, and 1 if a runnable fails or does not stop in time.
 pub(super) fn run(args: Args, before: Connection) -> Result<ExitCode> {
     let names = args.wanted.names()?;

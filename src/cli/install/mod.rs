@@ -15,7 +15,7 @@ pub(super) use needs::Needs;
 pub(super) use objects::role;
 
 use self::objects::{FILES, HEALTH_PORT, Installation};
-use super::run::Wanted;
+use super::run::{self, Wanted};
 use super::{Connection, output};
 use crate::catalog::operator::Location;
 use crate::catalog::operator::stock::{Settings, sibling};
@@ -108,6 +108,9 @@ pub(super) fn run(args: Args, before: Connection) -> Result<ExitCode> {
         installation.pack(key, path)?;
     }
     installation.arguments.extend(args.further);
+    if let Some(namespace) = run::lease_namespace(&installation.arguments)? {
+        installation.lease_namespace = namespace;
+    }
     if args.no_crds {
         installation.needs.crds.clear();
     } else if !installation.needs.crds.is_empty() {

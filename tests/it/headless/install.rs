@@ -82,6 +82,16 @@ fn an_edit_that_needs_more_than_the_printed_role_waits_for_the_rights() {
     running.terminate();
 }
 
+#[test]
+fn further_flags_are_checked_and_the_right_to_leases_follows_them() {
+    let with = |flags: &[&str]| run(&[&["install", "policy-reports", "-n", "shop", "--"], flags].concat());
+    let printed = with(&["--lease-namespace", "locks", "--policies=/only/in/the/image"]).success();
+    let role = printed.split("---\n").find(|object| object.contains("leases")).unwrap();
+    assert!(role.contains("namespace: locks"), "{role}");
+    let refused = with(&["--lease-namspace=locks"]);
+    assert!(refused.code() == 2 && refused.stderr.contains("--lease-namspace") && refused.stdout.is_empty());
+}
+
 /// No packet reaches a Service's cluster IP here, so an ExternalName leads the API server to loopback.
 #[test]
 fn with_only_a_pods_account_it_runs_and_is_called_through_its_service() {
