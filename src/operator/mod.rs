@@ -59,7 +59,7 @@ pub use admission::{AdmissionRequest, ConversionRequest, Operation};
 pub use app::{Answer, App, AppError, Config, ManagedKind, Provider};
 pub(crate) use crds::{Step, Stranded};
 pub use error::Error;
-pub use http::Method;
+pub use http::{Method, StatusCode};
 pub(crate) use manifest::APP_MANIFEST;
 pub use manifest::{KindPermission, KindVersion, Manifest, ManifestData, ManifestKind, Route, VersionSchema};
 pub(crate) use rights::{reader_and_editor, rule};

@@ -50,8 +50,10 @@ impl App for Counter {
 
     fn call_route(&self, request: RouteRequest) -> Answer<'_, RouteResponse> {
         Box::pin(async move {
-            let text = self.config.writer.cluster().get(&request.resource, &request.key).await?;
-            Ok(RouteResponse::json(&json!(words(&text.ok_or("there is no such text")?))))
+            Ok(match self.config.writer.cluster().get(&request.resource, &request.key).await? {
+                Some(text) => RouteResponse::json(&json!(words(&text))),
+                None => RouteResponse::failure(StatusCode::NOT_FOUND, "there is no such text"),
+            })
         })
     }
 

@@ -38,6 +38,7 @@ async fn the_guides_app_refuses_counts_and_answers() {
         call(&server, Method::GET, &path, Some(&token(&user)), "").await,
         (200, json!(["hello", "wide", "world"]))
     );
+    assert_eq!(call(&server, Method::GET, &path.replace("/a/", "/b/"), Some(&token(&user)), "").await.0, 404);
 
     stop.cancel();
     running.await.unwrap().unwrap();
