@@ -11,7 +11,18 @@ const MAX_DEPTH: usize = 60;
 const TYPES: [&str; 6] = ["object", "array", "string", "integer", "number", "boolean"];
 const COMBINATIONS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
 
-/// The keywords that a CRD takes as they are, besides the `x-kubernetes-` ones. It refuses any that it does not know.
+/// A CRD's own keywords, after `x-kubernetes-`. OpenAPI documents have more, such as `patch-strategy`.
+const EXTENSIONS: [&str; 7] = [
+    "preserve-unknown-fields",
+    "embedded-resource",
+    "int-or-string",
+    "list-type",
+    "list-map-keys",
+    "map-type",
+    "validations",
+];
+
+/// The other keywords that a CRD takes as they are. It refuses any that it does not know.
 #[rustfmt::skip]
 const PLAIN: [&str; 21] = [
     "type", "format", "title", "description", "default", "example", "nullable", "enum", "required", "pattern",
@@ -86,6 +97,7 @@ impl Flattening<'_> {
             Some(reference) => self.referred(reference, depth)?,
             None => json!({}),
         };
+        let mut has_union = false;
         for (keyword, value) in written {
             match (keyword.as_str(), value) {
                 ("properties", Value::Object(fields)) => {
@@ -108,12 +120,17 @@ impl Flattening<'_> {
                         node[keyword] = only.clone();
                     }
                 }
-                (name, _) if PLAIN.contains(&name) || name.starts_with("x-kubernetes-") => {
+                (name, _)
+                    if PLAIN.contains(&name)
+                        || name.strip_prefix("x-kubernetes-").is_some_and(|rest| EXTENSIONS.contains(&rest)) =>
+                {
                     node[keyword] = value.clone()
                 }
                 (name, _) if (name == "not" || COMBINATIONS.contains(&name)) && only_restricts(value) => {
                     node[keyword] = value.clone();
                 }
+                // The union is left out, and the fields that only its branches name must not go with it.
+                ("anyOf" | "oneOf", _) => has_union = true,
                 _ => {}
             }
         }
@@ -122,7 +139,19 @@ impl Flattening<'_> {
         {
             merge(&mut node, self.structural(part, depth + 1)?);
         }
-        complete(node)
+        let mut node = complete(node)?;
+        if node["type"] == "object" {
+            // The SDK writes a map of anything as one of objects without fields, which a CRD would empty.
+            let values = &node["additionalProperties"];
+            let holds_anything = values["type"] == "object"
+                && ["properties", "additionalProperties", OPEN].iter().all(|keyword| values.get(keyword).is_none());
+            if holds_anything {
+                node["additionalProperties"] = json!({ OPEN: true });
+            } else if has_union && values.is_null() {
+                node[OPEN] = true.into();
+            }
+        }
+        Ok(node)
     }
 
     /// A type that contains itself is cut off there, and keeps whatever it is given.

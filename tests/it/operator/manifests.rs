@@ -4,7 +4,7 @@ use kubeapps_tui::operator::ManifestData;
 use serde_json::{Value, json};
 
 use super::rig::{Board, cluster};
-use crate::support::{Home, real_crds, run};
+use crate::support::{Home, real_crds, run, until};
 
 fn accepted(objects: &str) {
     cluster().try_kubectl(&["create", "--dry-run=server", "-f", "-"], objects).success();
@@ -45,6 +45,30 @@ fn openapi_that_a_crd_would_refuse_is_brought_into_its_form() {
     accepted(&crd.to_string());
     let both = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"]["both"]["properties"];
     assert_eq!((&both["colour"]["enum"], &both["age"]["nullable"]), (&json!(["green"]), &json!(true)));
+}
+
+#[test]
+fn the_fields_of_unions_and_of_maps_of_anything_are_stored() {
+    let with = |field: &str| json!({ "type": "object", "properties": { field: { "type": "string" } } });
+    let spec = json!({ "type": "object", "x-kubernetes-patch-strategy": "merge", "properties": {
+        "either": { "type": "object", "oneOf": [with("leaf"), with("needle")] },
+        "notes": { "type": "object", "additionalProperties": { "type": "object" } },
+    } });
+    let crd = with_schema(json!({ "spec": spec }))
+        .unwrap()
+        .crds()
+        .remove(0)
+        .to_string()
+        .replace("trees.example", "kept.example");
+    cluster().try_kubectl(&["apply", "--server-side", "-f", "-"], &crd).success();
+    let spec = json!({ "either": { "leaf": "green" }, "notes": { "soil": { "wet": true }, "age": 7 } });
+    let tree =
+        json!({ "apiVersion": "kept.example.com/v1", "kind": "Tree", "metadata": { "name": "a" }, "spec": spec });
+    let args = ["create", "--validate=false", "--dry-run=server", "-o", "jsonpath={.spec}", "-f", "-"];
+    let stored = until("it is served", || {
+        serde_json::from_str::<Value>(&cluster().try_kubectl(&args, &tree.to_string()).stdout).ok()
+    });
+    assert_eq!(stored, spec);
 }
 
 #[test]
