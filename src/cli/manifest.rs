@@ -25,7 +25,7 @@ pub(super) struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Print what is wrong with a manifest and its settings; exit 1 if it would not run
+    /// Print what is wrong with a manifest and its settings; exit 1 for an error
     Validate {
         /// The manifest
         file: PathBuf,

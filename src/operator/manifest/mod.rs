@@ -1,6 +1,7 @@
 //! The app manifest: kinds, their versions, and what the app does for each.
 
 mod crd;
+mod keywords;
 mod read;
 mod rules;
 mod schema;

@@ -66,7 +66,7 @@ properties:
                         properties:
                           name: *text
                           type: {type: string, enum: [string, integer, number, boolean, date]}
-                          jsonPath: *text
+                          jsonPath: {type: string, pattern: '^\.'}
                           description: *text
                           format: *text
                           priority: {type: integer}

@@ -34,6 +34,7 @@ pub(super) fn of_version(version: &KindVersion, at: &FieldPath, remarks: &mut Ve
         let types = version.schema.walker().at(&FieldPath::parse(field)).map(|schema| schema.types());
         let fault = match types.as_deref() {
             _ if field.starts_with(".metadata") || field.contains('[') => "is in the metadata or in a list",
+            _ if version.selectable_fields[..index].contains(field) => "is named twice",
             None => "is not in the schema",
             Some(["string" | "integer" | "boolean"]) => continue,
             Some(_) => "is no string, integer or boolean",

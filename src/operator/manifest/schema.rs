@@ -2,33 +2,14 @@
 
 use serde_json::{Map, Value, json};
 
+use super::keywords::{self, OPEN};
 use crate::manifest::schema::Schema;
 
-const OPEN: &str = "x-kubernetes-preserve-unknown-fields";
 /// References may repeat one another many times over. etcd would not take a CRD of more nodes than this.
 const MAX_NODES: usize = 50_000;
 const MAX_DEPTH: usize = 60;
 const TYPES: [&str; 6] = ["object", "array", "string", "integer", "number", "boolean"];
 const COMBINATIONS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
-
-/// A CRD's own keywords, after `x-kubernetes-`. OpenAPI documents have more, such as `patch-strategy`.
-const EXTENSIONS: [&str; 7] = [
-    "preserve-unknown-fields",
-    "embedded-resource",
-    "int-or-string",
-    "list-type",
-    "list-map-keys",
-    "map-type",
-    "validations",
-];
-
-/// The other keywords that a CRD takes as they are. It refuses any that it does not know.
-#[rustfmt::skip]
-const PLAIN: [&str; 21] = [
-    "type", "format", "title", "description", "default", "example", "nullable", "enum", "required", "pattern",
-    "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf",
-    "minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties",
-];
 
 /// The schema of one version of a kind. The default allows any fields.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -65,7 +46,11 @@ impl VersionSchema {
             let fields = entries.filter(|(name, _)| !name.starts_with(char::is_uppercase));
             json!({ "properties": Map::from_iter(fields.map(|(name, schema)| (name.clone(), schema.clone()))) })
         });
-        let mut root = Flattening { components, within: Vec::new(), nodes: 0 }.structural(&root, 0)?;
+        let mut flattening = Flattening { components, within: Vec::new(), path: Vec::new(), nodes: 0 };
+        let mut root = flattening.structural(&root, 0).map_err(|cause| match flattening.path.join(".") {
+            path if path.is_empty() => cause,
+            path => format!("{cause} (at {path})"),
+        })?;
         if root["type"] != "object" {
             return Err("does not describe an object".into());
         }
@@ -81,6 +66,8 @@ struct Flattening<'a> {
     components: &'a Value,
     /// The components that are being written out.
     within: Vec<String>,
+    /// The fields that lead to the part at hand, and after a failure to the one at fault.
+    path: Vec<String>,
     nodes: usize,
 }
 
@@ -102,7 +89,9 @@ impl Flattening<'_> {
             match (keyword.as_str(), value) {
                 ("properties", Value::Object(fields)) => {
                     for (name, field) in fields {
+                        self.path.push(name.clone());
                         node[keyword][name] = self.structural(field, depth + 1)?;
+                        self.path.pop();
                     }
                 }
                 ("items" | "additionalProperties", Value::Object(_)) => {
@@ -120,18 +109,20 @@ impl Flattening<'_> {
                         node[keyword] = only.clone();
                     }
                 }
-                (name, _)
-                    if PLAIN.contains(&name)
-                        || name.strip_prefix("x-kubernetes-").is_some_and(|rest| EXTENSIONS.contains(&rest)) =>
-                {
-                    node[keyword] = value.clone()
+                (OPEN, Value::Bool(false)) => {}
+                (name, _) if keywords::is_plain(name) || keywords::is_extension(name) => {
+                    keywords::check_value(name, value)?;
+                    node[keyword] = value.clone();
                 }
                 (name, _) if (name == "not" || COMBINATIONS.contains(&name)) && only_restricts(value) => {
                     node[keyword] = value.clone();
                 }
                 // The union is left out, and the fields that only its branches name must not go with it.
-                ("anyOf" | "oneOf", _) => has_union = true,
-                _ => {}
+                ("anyOf" | "oneOf", Value::Array(branches)) => {
+                    has_union |=
+                        branches.iter().any(|branch| branch.get("$ref").or(branch.get("properties")).is_some());
+                }
+                (name, _) => keywords::check_ignored(name)?,
             }
         }
         for part in
@@ -172,11 +163,11 @@ impl Flattening<'_> {
 fn only_restricts(schema: &Value) -> bool {
     match schema {
         Value::Array(branches) => branches.iter().all(only_restricts),
-        Value::Object(keywords) => keywords.iter().all(|(keyword, value)| match keyword.as_str() {
+        Value::Object(entries) => entries.iter().all(|(keyword, value)| match keyword.as_str() {
             "properties" => value.as_object().is_some_and(|fields| fields.values().all(only_restricts)),
             "items" | "not" | "allOf" | "anyOf" | "oneOf" => only_restricts(value),
             "type" | "title" | "description" | "default" | "nullable" => false,
-            keyword => PLAIN.contains(&keyword),
+            keyword => keywords::is_plain(keyword),
         }),
         _ => false,
     }
@@ -212,6 +203,11 @@ fn complete(mut node: Value) -> Result<Value, String> {
     }
     if let Some(Err(cause)) = node["pattern"].as_str().map(crate::cel::go::regex) {
         return Err(format!("has the pattern {}, which is not valid: {cause}", node["pattern"]));
+    }
+    if let Some(default @ (Value::Bool(_) | Value::Number(_) | Value::String(_))) = node.get("default")
+        && let Some(problem) = Schema::new(&node).check(default).first()
+    {
+        return Err(format!("has the default {default}, which {}", problem.fault));
     }
     Ok(node)
 }

@@ -49,7 +49,9 @@ impl Metrics {
     pub(super) fn new(sources: &Sources) -> Self {
         let (histories, new) = (sources.shared::<Histories>(), || Arc::new(Mutex::new(History::new(OWN_INTERVAL))));
         let own = Arc::clone(histories.0.lock().entry(THIS_PROCESS.into()).or_insert_with(new));
-        let (asked, reading, shown, unreadable) = Default::default();
+        // A view that is made anew keeps the pace of the one before, or a rate would be that of a moment.
+        let asked = own.lock().tried;
+        let (reading, shown, unreadable) = Default::default();
         Self { sources: sources.clone(), histories, own, asked, reading, shown, unreadable }
     }
 
@@ -183,4 +185,30 @@ fn unreadable_row(source: &str, line: &str) -> Row {
     Row::new(id, Health::Unknown, [source, "unreadable line", line])
         .because(line)
         .leading_to(Link::Sheet(Arc::new(open)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cluster::files::Files;
+    use crate::cluster::{Cluster, Options, Scope};
+    use crate::runner::DynamicRunner;
+
+    #[tokio::test]
+    async fn a_view_that_is_made_anew_reads_when_it_is_due_and_in_the_background() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("a.yaml"), "apiVersion: v1\nkind: Namespace\nmetadata: {name: a}").unwrap();
+        let files = Files::open(&[folder.path().into()], "default", |_| {}).unwrap();
+        let sources =
+            Sources::new(Cluster::of_files(files, Options::default(), &DynamicRunner::new()).unwrap(), Scope::All);
+        let own = Metrics::new(&sources).own;
+        for (last, is_due) in [(Instant::now() - OWN_INTERVAL, true), (Instant::now() + 1000 * OWN_INTERVAL, false)] {
+            own.lock().tried = Some(last);
+            let mut view = Metrics::new(&sources);
+            view.update(&mut Vec::new());
+            assert_eq!(view.reading.is_some(), is_due);
+            futures::future::join_all(view.reading).await;
+            assert_eq!(own.lock().tried != Some(last), is_due);
+        }
+    }
 }

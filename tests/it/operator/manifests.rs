@@ -137,6 +137,11 @@ fn validate_names_the_line_and_the_remedy_of_each_fault() {
                 line("[.spec.level]")
             ),
         ),
+        ("[.spec.level]", "[.spec.level, spec.level]", "names .spec.level, which is named twice".into()),
+        ("jsonPath: .spec.level", "jsonPath: spec.level", "additionalPrinterColumns[0].jsonPath must".into()),
+        ("pattern:", "patern:", "has `patern` in place of `pattern` (at spec.message.language)".into()),
+        ("required: [text]", "required: true", "needs a list for `required` (at spec)".into()),
+        ("default: info", "default: low", "has the default \"low\", which must be one of".into()),
         ("- name: v2", "- name: v1", "repeats Notice v1".into()),
         ("upperAscii()", "upperAscii(", "kinds.Notice.routes[1]".into()),
         ("moves:", "move:", "unknown field `move`".into()),
