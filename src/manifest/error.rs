@@ -32,6 +32,12 @@ pub enum Cause {
     /// A line of backticks, as around code in Markdown.
     #[error("``` is a Markdown fence and no YAML; remove it here and at the end")]
     Fence,
+    /// A comment as JavaScript has them.
+    #[error("`//` begins no comment in YAML or JSON; remove the line")]
+    SlashComment,
+    /// Lines end in a carriage return alone, where kubectl sees no `---`.
+    #[error("lines end in a carriage return alone, which hides `---`; save the file with line feeds")]
+    CarriageReturn,
     /// The bytes are not text.
     #[error("the text is neither UTF-8 nor UTF-16 with a byte-order mark")]
     Encoding,
@@ -87,6 +93,9 @@ impl ReadError {
             let tab = lines.find_map(|(line, text)| Some(Position { line, column: indenting(text, '\t')? + 1 }));
             return Cause::Tab.at(tab.unwrap_or(self.position));
         }
+        if self.cause == Cause::AfterEnd && text.contains("\r---") {
+            return Cause::CarriageReturn.at(self.position);
+        }
         if !matches!(self.cause, Cause::Syntax(_) | Cause::Key) {
             return self;
         }
@@ -104,7 +113,12 @@ impl ReadError {
             };
             return found.0.at(Position { line, ..Position::of(text, found.1) });
         }
-        self
+        // Such a line reads as text, and the parser stumbles only at the next key.
+        let is_json = text.lines().find(|line| !line.starts_with("//")).is_some_and(|line| line.starts_with('{'));
+        match lines.iter().find(|(_, text)| is_json && text.trim_start().starts_with("//")) {
+            Some(&(line, _)) => Cause::SlashComment.at(Position { line, column: 1 }),
+            None => self,
+        }
     }
 }
 
