@@ -1,11 +1,15 @@
 //! `check`: the editor's preflight, for files.
 
 use std::collections::{BTreeSet, HashSet};
+use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use color_eyre::Result;
+use color_eyre::eyre::WrapErr;
 use serde::Serialize;
+use tempfile::{NamedTempFile, TempPath};
 
 use super::output::{self, Format};
 use super::policy::near_miss;
@@ -26,7 +30,7 @@ pub(super) struct Args {
     /// The form of the output
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
-    /// A file or folder with policies to apply beside the cluster's (repeatable)
+    /// A file or folder with policies to apply beside the cluster's, or - for standard input (repeatable)
     #[arg(long, value_name = "PATH")]
     policies: Vec<PathBuf>,
     /// Let policies read the values of Secrets
@@ -64,9 +68,20 @@ impl Printed {
 }
 
 /// Exits 1 if an object would be refused, and 2 if some input could not be read.
-pub(super) fn run(args: Args, before: Connection) -> Result<ExitCode> {
+pub(super) fn run(mut args: Args, before: Connection) -> Result<ExitCode> {
     let (objects, mut printed) = read(&args.manifests);
-    printed.extend(args.policies.iter().flat_map(policy_faults));
+    let mut copies = Vec::new();
+    for path in &mut args.policies {
+        let (given, copy) = (path.display().to_string(), copy_of_pipe(path)?);
+        let faults = policy_faults(copy.as_deref().unwrap_or(path));
+        match copy {
+            None => printed.extend(faults),
+            Some(copy) => {
+                printed.extend(faults.into_iter().map(|fault| Printed { file: given.clone(), ..fault }));
+                *path = copies.push_mut(copy).to_path_buf();
+            }
+        }
+    }
     let unread = printed.len();
     let documents = Vec::from_iter(objects.iter().map(|(_, document)| document.clone()));
     let trials = if documents.is_empty() { Vec::new() } else { super::block_on(try_all(&args, before, documents))? };
@@ -112,15 +127,21 @@ fn read(paths: &[PathBuf]) -> (Vec<(PathBuf, Document)>, Vec<Printed>) {
     (objects, faults)
 }
 
-/// What keeps a path of `--policies` from giving its policies. Without this, a slip there would let everything pass.
-fn policy_faults(root: &PathBuf) -> Vec<Printed> {
-    match std::fs::metadata(root) {
-        Err(error) => return vec![Printed::new(root, Position::START, &unreadable(error.to_string()), None)],
-        // A pipe can be read only once.
-        Ok(pipe) if !pipe.is_file() && !pipe.is_dir() => return Vec::new(),
-        Ok(_) => {}
+/// Policies are read twice, here and by their engine, and a pipe can be read only once.
+fn copy_of_pipe(path: &Path) -> Result<Option<TempPath>> {
+    if path != "-" && !fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir()) {
+        return Ok(None);
     }
-    let (objects, mut faults) = read(std::slice::from_ref(root));
+    let mut copy = NamedTempFile::new()?;
+    for (_, bytes) in files::read_under(path) {
+        copy.write_all(&bytes.wrap_err_with(|| format!("cannot read {}", path.display()))?)?;
+    }
+    Ok(Some(copy.into_temp_path()))
+}
+
+/// What keeps a path of `--policies` from giving its policies. Without this, a slip there would let everything pass.
+fn policy_faults(root: &Path) -> Vec<Printed> {
+    let (objects, mut faults) = read(&[root.to_owned()]);
     for (path, document) in &objects {
         let start = || document.locate(&FieldPath::root());
         faults.extend(near_miss(&document.value).map(|cause| Printed::new(path, start(), &unreadable(cause), None)));

@@ -1,5 +1,6 @@
 //! An edit of a document in a file, or a new one. Its text is the file's own, so comments and order need no care.
 
+use std::collections::{HashMap, HashSet};
 use std::fmt::Display;
 use std::path::Path;
 
@@ -57,13 +58,19 @@ pub(super) fn compare(request: &Request, path: &Path) -> Result<Comparison, Prob
 
 /// A second object of one name would be hidden by the first.
 fn refuse_twins(Request { subject, text, .. }: &Request, files: &Files) -> Result<(), Problem> {
-    let contents = files.contents();
+    let (contents, mut lines) = (files.contents(), HashMap::new());
+    let own = subject.written().map(|object| files.identify(&object.value));
+    let mut own: HashSet<_> = own.map(|(resource, key)| (resource.kind().clone(), key)).collect();
+    own.extend(subject.base.is_some().then(|| (subject.resource.kind().clone(), subject.key.clone())));
     for document in subject.read(text).documents {
         let (resource, key) = files.identify(&document.value);
-        let is_itself = subject.base.is_some() && (resource.kind(), &key) == (subject.resource.kind(), &subject.key);
+        let (kind, name) = (resource.kind().name(), document.locate(&FieldPath::parse("metadata.name")));
+        if let Some(line) = lines.insert((resource.kind().clone(), key.clone()), document.line()) {
+            return Err(Problem::error(name, format!("{kind} {key} is already on line {line}")));
+        }
+        let is_itself = own.contains(&(resource.kind().clone(), key.clone()));
         if let Some(twin) = contents.origin(resource.kind(), &key).filter(|_| !is_itself) {
-            let (kind, path, line) = (resource.kind().name(), twin.path.display(), twin.document.line());
-            let name = document.locate(&FieldPath::parse("metadata.name"));
+            let (path, line) = (twin.path.display(), twin.document.line());
             return Err(Problem::error(name, format!("{kind} {key} is already in {path}:{line}")));
         }
     }

@@ -91,8 +91,8 @@ impl Inspector {
         let mut all = Inspection { problems: reading.problems, early: false };
         let said = Vec::from_iter(all.problems.iter().filter(|it| it.is_error()).filter_map(|it| it.position));
         let batch = Batch::new(reading.documents);
-        for document in &batch.documents {
-            let one = self.inspect(document, subject.base.as_ref().map(|base| &*base.object), &batch);
+        for (index, document) in batch.documents.iter().enumerate() {
+            let one = self.inspect(document, subject.old(index), &batch);
             all.early |= one.early;
             for problem in one.problems {
                 let repeats = problem.position.is_some_and(|position| problem.is_error() && said.contains(&position));

@@ -28,6 +28,7 @@ mod verdicts;
 
 pub(crate) use change::{Decision, Meanwhile};
 pub(crate) use completion::Spot;
+pub(crate) use impact::{Impact, of_deletion};
 pub(crate) use inspector::Inspector;
 pub(crate) use outlook::Outlook;
 pub(crate) use owner::{Owner, Trace};

@@ -25,9 +25,18 @@ impl Inspector {
         let named = self.cluster.files().map(|files| files.identify(&plan.document().value).0);
         let (resource, live) = (named.as_ref().unwrap_or(&plan.subject().resource), plan.live());
         let Some(sent) = plan.sent().map(|sent| self.placed(&sent, resource)) else { return Outlook::default() };
-        let batch = Arc::new(Batch::new(vec![plan.document().clone()]));
+        let batch = Arc::new(Batch::new(plan.documents()));
+        let inspect = async {
+            let mut all = Vec::new();
+            for index in 0..batch.documents.len() {
+                let mut found = self.settle(&batch, index, plan.subject().old(index).cloned()).await;
+                found.retain(|problem| !all.contains(problem));
+                all.extend(found);
+            }
+            all
+        };
         let (mut problems, impact, (chain, gaps)) = tokio::join!(
-            self.settle(&batch, 0, plan.subject().base.as_ref().map(|base| Value::clone(&base.object))),
+            inspect,
             impact::of(&self, resource, live, &sent),
             chain(&self.cluster, resource, live, &sent),
         );

@@ -154,6 +154,11 @@ impl Plan {
         &self.request.document
     }
 
+    /// [`Self::document`] and those after it, of which only a text for a file has any.
+    pub(super) fn documents(&self) -> Vec<Document> {
+        self.subject().read(&self.request.text).documents
+    }
+
     pub(super) fn live(&self) -> Option<&Value> {
         self.change.live.as_ref()
     }

@@ -1,5 +1,6 @@
 //! The object of an edit: how it is shown as text, and what can be said of that text without the cluster.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -50,7 +51,8 @@ pub(crate) struct Subject {
 
 /// A text as far as it can be judged alone.
 pub(crate) struct Reading {
-    /// One, unless it is a new object's text. None if the text cannot be parsed.
+    /// The subject's, and then the others of a new text or the changed items of its `List`. None if the text cannot be
+    /// parsed.
     pub documents: Vec<Document>,
     pub problems: Vec<Problem>,
 }
@@ -124,6 +126,17 @@ impl Subject {
         }
     }
 
+    /// The objects in the file's document when the edit began: the subject, or all items of its `List`.
+    pub(crate) fn written(&self) -> impl Iterator<Item = Document> {
+        let text = self.base.as_ref().and_then(|base| base.text.as_deref()).unwrap_or_default();
+        manifest::read_each(text.as_bytes()).flatten().flat_map(Document::into_objects)
+    }
+
+    /// What the document at this place of a [`Reading`] is compared with.
+    pub(super) fn old(&self, index: usize) -> Option<&Value> {
+        self.base.as_ref().filter(|_| index == 0).map(|base| &*base.object)
+    }
+
     /// An object without what an edit cannot change, and with a Secret's text decoded.
     pub(crate) fn shown(&self, object: &Value) -> Value {
         let mut fields = object.as_object().cloned().unwrap_or_default();
@@ -184,14 +197,18 @@ impl Subject {
         if self.base.is_none() || self.file.is_some() {
             documents = documents.into_iter().flat_map(Document::into_objects).collect();
         }
-        if self.file.is_some() && self.base.is_some() && documents.len() > 1 {
+        if let Some(base) = self.base.as_ref().filter(|_| self.file.is_some() && documents.len() > 1) {
             // The text is a whole `List`, of which one item is the subject.
-            documents.retain(|item| is_named(item, self.resource.kind(), &self.key));
-            documents.sort_by_key(|item| Key::of(&item.value) != self.key);
-            documents.truncate(1);
-            if documents.is_empty() {
+            let named = (0..documents.len()).filter(|&at| is_named(&documents[at], self.resource.kind(), &self.key));
+            let unlike = |item: &Value| {
+                (Key::of(item) != Key::of(&base.object), item["apiVersion"] != base.object["apiVersion"])
+            };
+            let Some(own) = named.min_by_key(|&at| unlike(&documents[at].value)) else {
                 return fault(Position::START, &format!("{self} must stay in the list"));
-            }
+            };
+            let (own, old) = (documents.remove(own), self.written().map(|item| item.value).collect::<HashSet<_>>());
+            documents.retain(|item| !old.contains(&item.value) || !item.duplicate_keys().is_empty());
+            documents.insert(0, own);
         }
         let mut problems = match documents.as_slice() {
             [] => return fault(Position::START, "the text is empty"),

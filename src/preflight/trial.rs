@@ -11,8 +11,8 @@ use super::inspector::type_of;
 use super::plan::refusal;
 use super::refusal::Locator;
 use super::subject::basics;
-use super::{Inspector, Problem, Severity, Subject};
-use crate::cluster::{Cluster, Error, Key, Write, secret};
+use super::{Inspector, Problem, Severity, Subject, owner};
+use crate::cluster::{Cluster, Error, Key, ResourceType, Write, secret};
 use crate::manifest::{Diff, Document};
 
 const AT_ONCE: usize = 8;
@@ -36,6 +36,8 @@ pub(crate) struct Trial {
     pub key: Key,
     pub effect: Effect,
     pub problems: Vec<Problem>,
+    /// The name of who may undo the change.
+    pub owner: Option<String>,
     write: Option<Write>,
 }
 
@@ -49,9 +51,13 @@ impl Inspector {
     async fn trial(self: Arc<Self>, batch: Arc<Batch>, index: usize) -> Trial {
         let document = &batch.documents[index];
         let resource = self.resource_in(&document.value, &batch);
-        let object = resource.as_ref().map_or_else(|| document.value.clone(), |it| self.placed(&document.value, it));
+        let mut object =
+            resource.as_ref().map_or_else(|| document.value.clone(), |it| self.placed(&document.value, it));
+        // An export may carry them, and an apply must not.
+        object.get_mut("metadata").and_then(Value::as_object_mut).map(|metadata| metadata.remove("managedFields"));
         let (kind, key) = (object["kind"].as_str().unwrap_or_default().to_owned(), Key::of(&object));
-        let mut trial = Trial { kind, key, effect: Effect::Refused, problems: basics(document), write: None };
+        let mut trial =
+            Trial { kind, key, effect: Effect::Refused, problems: basics(document), owner: None, write: None };
         let sendable = trial.problems.is_empty();
         // Files do not say what is deployed, so against them every object is new.
         let Some(resource) = resource.filter(|_| sendable && self.cluster.files().is_none()) else {
@@ -64,6 +70,7 @@ impl Inspector {
             _ => self.cluster.get(&resource, &trial.key).await.ok().flatten(),
         };
         trial.problems.extend(self.settle(&batch, index, live.clone()).await);
+        trial.owner = live.as_ref().zip(self.discovery()).and_then(|(live, known)| Some(owner::of(live, &known)?.name));
 
         let write = match &live {
             Some(live) => Write::apply(&resource, object.clone()).force().changing(live.clone()),
@@ -83,6 +90,7 @@ impl Inspector {
                 }
                 Err(error) if is_about_the_attempt(&error) => trial.untried(error),
                 Err(error) => match refusal(&locator, error) {
+                    Ok(problems) if self.passes_in_place(&resource, object, live).await => trial.clash(problems),
                     Ok(problems) => trial.refuse(problems),
                     Err(error) => trial.untried(error),
                 },
@@ -90,6 +98,14 @@ impl Inspector {
         }
         trial.write = Some(write).filter(|_| !matches!(trial.effect, Effect::Refused | Effect::Nothing));
         trial
+    }
+
+    /// An apply of ours keeps the fields that others wrote, where the tool that deploys the document drops its own.
+    /// A Service's changed port, for one, would stand beside the old one.
+    async fn passes_in_place(&self, resource: &ResourceType, mut object: Value, live: Option<Value>) -> bool {
+        let Some(live) = live else { return false };
+        object["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].clone();
+        self.cluster.operator_writer().dry_run(&Write::replace(resource, object)).await.is_ok()
     }
 }
 
@@ -109,6 +125,19 @@ impl Trial {
             Some(_) if secret::is_secret(after) => Effect::Changes(Diff::new()),
             Some(before) => Effect::Changes(diff(Some(&before), Some(after))),
         };
+        self.overrule_schema();
+    }
+
+    /// The document is sound, but cannot be applied from here.
+    fn clash(&mut self, problems: Vec<Problem>) {
+        self.overrule_schema();
+        self.problems.extend(problems.into_iter().map(|problem| {
+            let message = format!("it passes only if the fields that it leaves out are removed; with them, {problem}");
+            Problem::warning(problem.position, message).coded("leftover-fields")
+        }));
+    }
+
+    fn overrule_schema(&mut self) {
         for problem in self.problems.iter_mut().filter(|problem| SCHEMA_CODES.contains(&problem.code)) {
             problem.severity = Severity::Warning;
         }

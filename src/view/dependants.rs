@@ -6,9 +6,10 @@ use serde_json::Value;
 
 use super::kind::json_path::JsonPath;
 use super::text::count;
-use super::{Followed, Line, Page, Sheet, Sources, Tone};
+use super::{Fetch, Followed, Line, Page, Sheet, Sources, Tone};
 use crate::cluster::{Freshness, Kind, Object, Scope, kinds};
 use crate::findings::Health;
+use crate::preflight::{self, Impact, Severity};
 
 /// Of each kind.
 const MOST_NAMED: usize = 5;
@@ -91,6 +92,9 @@ fn ties(kind: &Kind) -> Vec<(Kind, Tie)> {
                 kinds::INGRESS,
                 kinds::APPLICATION,
                 Kind::namespaced("", "PersistentVolumeClaim", "persistentvolumeclaims"),
+                Kind::namespaced("", "Service", "services"),
+                Kind::namespaced("", "ConfigMap", "configmaps"),
+                kinds::SECRET,
             ];
             WORKLOADS.map(|(kind, _)| kind).into_iter().chain(others).map(|kind| (kind, Tie::Contained)).collect()
         }
@@ -140,7 +144,10 @@ pub(crate) struct Dependants {
     question: Page,
     object: Arc<Object>,
     ties: Vec<(Followed, Tie)>,
-    states: Option<Vec<Freshness>>,
+    /// What it has delivered.
+    pruned: Fetch<Vec<Impact>>,
+    /// How far the watches and `pruned` had come at the last page.
+    states: Option<(Vec<Freshness>, bool)>,
 }
 
 impl Dependants {
@@ -157,34 +164,43 @@ impl Dependants {
         };
         let ties =
             ties.into_iter().map(|(kind, tie)| (sources.following(sources.cluster.watch(kind, &scope)), tie)).collect();
-        Self { question, object, ties, states: None }
+        let pruned = sources.fetch(preflight::of_deletion(sources.cluster.clone(), Arc::clone(&object)));
+        Self { question, object, ties, pruned, states: None }
     }
 }
 
 impl Sheet for Dependants {
     fn refresh(&mut self) -> Option<Page> {
         let changed = self.ties.iter_mut().fold(false, |any, (followed, _)| followed.changed() | any);
-        let states = Some(Vec::from_iter(self.ties.iter().map(|(followed, _)| followed.watch.freshness())));
+        let states = Vec::from_iter(self.ties.iter().map(|(followed, _)| followed.watch.freshness()));
+        let pruned = self.pruned.outcome();
+        let states = Some((states, pruned.is_some()));
         if std::mem::replace(&mut self.states, states) == self.states && !changed {
             return None;
         }
         let (mut page, mut unchecked) = (self.question.clone(), Vec::new());
+        unchecked.extend(pruned.is_none().then_some("what would be pruned"));
+        for Impact { severity, summary, items } in pruned.into_iter().flatten() {
+            let health = match severity {
+                Severity::Error | Severity::Warning => Health::Warning,
+                Severity::Unknown => Health::Unknown,
+                Severity::Info => Health::Unrated,
+            };
+            page.push(Line::marked(health).and(Tone::Strong, summary));
+            if !items.is_empty() {
+                page.note(Tone::Plain, format_args!("  {}", some_of(items.iter().map(String::as_str))));
+            }
+        }
         for (Followed { watch, .. }, tie) in &self.ties {
             let mut bound = watch.list();
             bound.retain(|other| tie.binds(other, &self.object));
             unchecked.extend((!watch.freshness().is_complete()).then(|| watch.kind().plural()));
             if !bound.is_empty() {
-                let names = Vec::from_iter(bound.iter().take(MOST_NAMED).map(|other| other.key().name())).join(", ");
-                let more = if bound.len() > MOST_NAMED {
-                    format!(" and {} more", count(bound.len() - MOST_NAMED))
-                } else {
-                    String::new()
-                };
                 let fate = if let Tie::Names(_) = tie { "used by" } else { "also deletes" };
                 page.push(
                     Line::marked(Health::Warning)
                         .and(Tone::Strong, format_args!("{fate} {} ", watch.kind().name()))
-                        .and(Tone::Plain, names + &more),
+                        .and(Tone::Plain, some_of(bound.iter().map(|other| other.key().name()))),
                 );
             }
         }
@@ -200,4 +216,10 @@ impl Sheet for Dependants {
         }
         Some(page)
     }
+}
+
+fn some_of<'a>(names: impl ExactSizeIterator<Item = &'a str>) -> String {
+    let more = names.len().saturating_sub(MOST_NAMED);
+    let named = Vec::from_iter(names.take(MOST_NAMED)).join(", ");
+    if more > 0 { format!("{named} and {} more", count(more)) } else { named }
 }

@@ -5,7 +5,7 @@ use std::fs::{self, Metadata};
 use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use serde_json::Value;
 
@@ -102,8 +102,13 @@ pub(crate) fn read_under(root: &Path) -> impl Iterator<Item = (PathBuf, io::Resu
 }
 
 fn bytes(path: &Path) -> io::Result<Vec<u8>> {
-    let source: Box<dyn Read> =
-        if path == STANDARD_INPUT { Box::new(io::stdin()) } else { Box::new(fs::File::open(path)?) };
+    /// A command may name it twice, as in `check - -f -`.
+    static INPUT: LazyLock<Result<Vec<u8>, String>> =
+        LazyLock::new(|| bounded(io::stdin()).map_err(|error| error.to_string()));
+    if path == STANDARD_INPUT { INPUT.clone().map_err(io::Error::other) } else { bounded(fs::File::open(path)?) }
+}
+
+fn bounded(source: impl Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     if source.take(LARGEST_FILE + 1).read_to_end(&mut bytes)? as u64 > LARGEST_FILE {
         return Err(io::Error::other(format!("it is larger than {} MiB", LARGEST_FILE >> 20)));

@@ -10,6 +10,7 @@ mod mirror;
 mod passage;
 mod schema;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -67,6 +68,12 @@ impl Files {
     /// The paths as they were given.
     pub(crate) fn describe(&self) -> String {
         Vec::from_iter(self.roots.iter().map(|root| root.to_string_lossy())).join(", ")
+    }
+
+    /// The paths, in a form that does not depend on how they were given.
+    pub(crate) fn place(&self) -> String {
+        let real = |root: &PathBuf| root.canonicalize().unwrap_or_else(|_| root.clone()).display().to_string();
+        Vec::from_iter(BTreeSet::from_iter(self.roots.iter().map(real))).join("\0")
     }
 
     /// The type and key that an object would have among the files.

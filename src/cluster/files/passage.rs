@@ -5,8 +5,10 @@ use std::io::{self, Write};
 use std::ops::Range;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use similar::{DiffOp, TextDiff};
 
 use super::Files;
 use super::disk::STANDARD_INPUT;
@@ -39,9 +41,10 @@ impl Files {
     pub(crate) fn passage(&self, path: &Path, kind: &Kind, key: &Key) -> io::Result<Option<Passage>> {
         let end = Passage::at_end(path)?;
         let is_it = |object: &Document| {
-            let own = Key::of(&object.value);
-            let namespace = if own.namespace().is_empty() { self.namespace() } else { own.namespace() };
-            is_named(object, kind, key) && (!kind.is_namespaced() || namespace == key.namespace())
+            is_named(object, kind, key) && {
+                let (resource, own) = self.identify(&object.value);
+                resource.kind() == kind && own == *key
+            }
         };
         let found = objects(&end.bytes).find(is_it);
         Ok(found.map(|object| Passage { range: object.range(), ..end }))
@@ -69,7 +72,7 @@ impl Files {
     }
 }
 
-/// Whether an object has this kind and name, in whichever namespace.
+/// Whether an object has this kind and name, in whichever group and namespace.
 pub(crate) fn is_named(object: &Document, kind: &Kind, key: &Key) -> bool {
     let metadata = &object.value["metadata"];
     object.value["kind"] == kind.name()
@@ -166,6 +169,7 @@ impl Passage {
         let is_added = self.range.is_empty() && !before.is_empty();
         let line_end = if is_added && !before.ends_with('\n') { "\n" } else { "" };
         let text = self.with_line_ends(&[line_end, if is_added { SEPARATOR } else { "" }, text].concat());
+        let text = keeping_ends(&whole[self.range.clone()], &text);
         let mark = if Encoding::for_bom(&self.bytes).is_some() { "\u{feff}" } else { "" };
         let whole = [mark, before, &text, after].concat();
         match encoding {
@@ -175,10 +179,24 @@ impl Passage {
         }
     }
 
-    /// With the passage's line ends, or the file's if it has none.
+    /// With the line ends that prevail in the passage, or in the file if it has none.
     fn with_line_ends(&self, text: &str) -> String {
         let whole = UTF_8.decode(&self.bytes).0;
         let example = Some(&whole[self.range.clone()]).filter(|own| own.contains('\n')).unwrap_or(&whole);
-        text.replace('\n', if example.contains("\r\n") { "\r\n" } else { "\n" })
+        let is_windows = example.matches("\r\n").count() * 2 > example.matches('\n').count();
+        text.replace('\n', if is_windows { "\r\n" } else { "\n" })
     }
+}
+
+/// `new`, in which the lines that `old` has too end as they do there. A file may mix both kinds.
+fn keeping_ends(old: &str, new: &str) -> String {
+    let plain = [old, new].map(|text| text.replace("\r\n", "\n"));
+    let [old, mut new] = [old, new].map(|text| Vec::from_iter(text.split_inclusive('\n')));
+    let [was, is] = plain.each_ref().map(|text| Vec::from_iter(text.split_inclusive('\n')));
+    for step in TextDiff::configure().timeout(Duration::from_secs(1)).diff_slices(&was, &is).ops() {
+        if let DiffOp::Equal { .. } = step {
+            new[step.new_range()].copy_from_slice(&old[step.old_range()]);
+        }
+    }
+    new.concat()
 }

@@ -5,6 +5,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use super::drafts::{Draft, Kept, Slot};
+use crate::cluster::files::holds_secret;
 use crate::preflight::{Inspector, Problem, Severity, Subject};
 
 /// While something is loading, the text is checked again after this long, and then ever more seldom.
@@ -98,12 +99,37 @@ impl Drop for Keeper {
     }
 }
 
-/// Whether a Secret was pasted into another object's text. That text need not parse, so this goes by its look; a
+/// Whether a Secret was pasted into another object's text. That text need not parse, so this also goes by its look; a
 /// nested `kind: Secret` is only a reference.
 fn names_a_secret(text: &str) -> bool {
-    let is_kind =
-        |line: &str| line.strip_prefix("kind:").is_some_and(|kind| kind.trim().trim_matches(['"', '\'']) == "Secret");
     let is_list = text.lines().any(|line| line.starts_with("items:"));
-    let is_kind = |line: &str| is_kind(if is_list { line.trim_start_matches([' ', '-']) } else { line });
-    text.lines().any(is_kind) || text.contains("\"kind\": \"Secret\"") || text.contains("\"kind\":\"Secret\"")
+    let is_kind = |(at, _): (usize, &str)| {
+        let (before, after) = (text[..at].rsplit('\n').next().unwrap_or_default(), &text[at + "Secret".len()..]);
+        let Some(key) = before.trim_end_matches([' ', '"', '\'']).strip_suffix(':') else { return false };
+        let margin = key.strip_suffix("kind").map(|it| if is_list { it.trim_start_matches([' ', '-']) } else { it });
+        let is_top = margin.is_some_and(|margin| margin.is_empty() || margin.starts_with('{'));
+        (is_top || key.trim_end().ends_with("\"kind\"")) && !after.starts_with(char::is_alphanumeric)
+    };
+    text.contains("Secret") && (text.match_indices("Secret").any(is_kind) || holds_secret(text))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_is_told_in_every_style_and_a_reference_to_one_is_not() {
+        for text in [
+            "a: [\nkind: Secret # of the shop\n",
+            "{apiVersion: v1, kind: Secret, stringData: {pin: 12",
+            "{\n    \"kind\":  \"Secret\",\n",
+            "  apiVersion: v1\n  kind: Secret\n",
+            "items:\n- kind: 'Secret'\n  data: {",
+        ] {
+            assert!(names_a_secret(text), "{text}");
+        }
+        for text in ["kind: SecretStore\n", "kind: A\nfrom:\n- kind: Secret\n", "kind: A\nfrom: {kind: Secret}\n"] {
+            assert!(!names_a_secret(text), "{text}");
+        }
+    }
 }

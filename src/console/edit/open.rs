@@ -142,6 +142,10 @@ pub(super) fn afresh(console: &mut Console, subject: Subject, slot: Slot, tool: 
     {
         let name = skeleton.locate(&FieldPath::parse("metadata.name"));
         buffer.go_to(buffer.offset(manifest::Position { column: usize::MAX, ..name }));
+    } else if subject.written().nth(1).is_some()
+        && let Some(item) = subject.read(buffer.text()).documents.first()
+    {
+        buffer.go_to(buffer.offset(item.locate(&FieldPath::root())));
     }
     with(console, subject, slot, buffer, tool);
 }
@@ -159,11 +163,12 @@ fn drafts(console: &Console) -> Drafts {
     Drafts::new(console.setup.folders.state.as_ref().map(|state| state.join("drafts")), console.sources().shared())
 }
 
-/// What a draft belongs to. Many clusters call their context the same, so the server's address is part of it.
+/// What a draft belongs to. Many clusters call their context the same, so the server's address is part of it. Files go
+/// by where they are, since one folder has many spellings.
 fn identity(cluster: &Cluster, subject: &Subject) -> String {
     let Subject { resource, key, .. } = subject;
-    [cluster.context(), cluster.server(), &resource.api_version(), resource.kind().name(), key.namespace(), key.name()]
-        .join("\0")
+    let place = cluster.files().map_or_else(|| [cluster.context(), cluster.server()].join("\0"), |files| files.place());
+    [&place, &resource.api_version(), resource.kind().name(), key.namespace(), key.name()].join("\0")
 }
 
 async fn served(cluster: &Cluster, kind: &Kind) -> Result<Served, Error> {

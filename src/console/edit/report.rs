@@ -56,7 +56,11 @@ pub(super) fn stage(page: &mut Page, stage: &Stage, outlook: Option<&Outlook>, k
 
 fn owner(owner: &Owner, keymap: &Keymap) -> Line {
     let jump = owner.trace.as_ref().map(|_| format!("; {} goes there", keymap.key("go-to-owner"))).unwrap_or_default();
-    Line::marked(Health::Warning).and(Tone::Plain, format_args!("{} owns it and may undo the edit{jump}", owner.name))
+    owned_by(&owner.name).and(Tone::Plain, jump)
+}
+
+pub(super) fn owned_by(name: &str) -> Line {
+    Line::marked(Health::Warning).and(Tone::Plain, format_args!("{name} owns it and may undo the edit"))
 }
 
 fn consequences(page: &mut Page, outlook: &Outlook) {

@@ -94,6 +94,7 @@ fn write_trial(page: &mut Page, trial: &Trial) {
     page.heading(format_args!("{} {} {words}", trial.kind, trial.key));
     page.lines.extend(trial.problems.iter().map(report::problem));
     if let Effect::Changes(diff) = &trial.effect {
+        page.lines.extend(trial.owner.as_deref().map(report::owned_by));
         page.diff(diff);
     }
 }

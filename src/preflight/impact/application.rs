@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use super::{Impact, loaded};
+use super::{Impact, deletion, loaded};
 use crate::cluster::{Cluster, Scope};
-use crate::delivery::{Application, Fleets, Plan, inventory};
+use crate::delivery::{Application, Fleets, Plan, Sync, inventory};
 use crate::preflight::Severity;
 
 pub(super) async fn of(cluster: &Cluster, old: Option<&Value>, new: &Value) -> Vec<Impact> {
@@ -20,23 +20,12 @@ pub(super) async fn of(cluster: &Cluster, old: Option<&Value>, new: &Value) -> V
     }
     // While a Fleet or a member is in doubt, no sync counts as unwanted.
     if let (Some(old), Some(before), true) = (&old, &before, after.faults.is_empty()) {
-        for sync in &before.syncs {
-            if after.sync(&sync.name).is_some() {
-                continue;
-            }
-            let loses = format!("{} loses {}", old.policy_name(sync.policy), sync.target);
-            let kustomization = old.spec.sync_policies.get(sync.policy).and_then(|it| it.kustomization.as_ref());
-            if kustomization.is_some_and(|kustomization| !kustomization.prune) {
-                all.push(Impact::new(Severity::Warning, format!("{loses}; its objects stay, as prune is off")));
-                continue;
-            }
-            all.push(match inventory(cluster, old, sync).await {
-                Ok(objects) => Impact {
-                    items: objects.iter().map(ToString::to_string).collect(),
-                    ..Impact::new(Severity::Warning, format!("{loses}; objects to be pruned: {}", objects.len()))
-                },
-                Err(error) => Impact::new(Severity::Warning, format!("{loses}; what is pruned is not known: {error}")),
-            });
+        for sync in before.syncs.iter().filter(|sync| after.sync(&sync.name).is_none()) {
+            // The direct engine goes by what the policy says now, and Flux by what it said.
+            let name = old.policy_name(sync.policy);
+            let now = (0..new.spec.sync_policies.len()).find(|index| new.policy_name(*index) == name);
+            let cause = spared(old, sync.policy).filter(|_| now.is_none_or(|index| spared(&new, index).is_some()));
+            all.push(loss(cluster, old, sync, cause).await);
         }
     }
     if all.is_empty() {
@@ -46,4 +35,40 @@ pub(super) async fn of(cluster: &Cluster, old: Option<&Value>, new: &Value) -> V
         all.push(Impact::not_checked("what its source would render differently on the clusters that stay"));
     }
     all
+}
+
+pub(super) async fn deleted(cluster: &Cluster, object: Value) -> Vec<Impact> {
+    let application = Application::new(object);
+    if application.is_left_alone() {
+        return vec![deletion::stays("no engine may touch it")];
+    }
+    let fleets = Fleets::watch(cluster, &Scope::namespace(application.key.namespace()));
+    loaded(fleets.watches()).await;
+    let plan = Plan::new(&application, fleets.roster(&application));
+    let mut all = Vec::from_iter(plan.faults.iter().map(Impact::not_checked));
+    for sync in &plan.syncs {
+        let is_resting = sync.method(&application).is_some_and(|method| method.schedule().suspend);
+        let cause = is_resting.then_some("it is suspended").or(spared(&application, sync.policy));
+        all.push(loss(cluster, &application, sync, cause).await);
+    }
+    all
+}
+
+/// Why a policy's objects outlive its sync, if they do.
+fn spared(application: &Application, policy: usize) -> Option<&'static str> {
+    (!application.spec.sync_policies.get(policy)?.kustomization.as_ref()?.prune).then_some("prune is off")
+}
+
+async fn loss(cluster: &Cluster, application: &Application, sync: &Sync, spared: Option<&str>) -> Impact {
+    let loses = format!("{} loses {}", application.policy_name(sync.policy), sync.target);
+    if let Some(cause) = spared {
+        return Impact::new(Severity::Warning, format!("{loses}; its objects stay, as {cause}"));
+    }
+    match inventory(cluster, application, sync).await {
+        Ok(objects) => Impact {
+            items: objects.iter().map(ToString::to_string).collect(),
+            ..Impact::new(Severity::Warning, format!("{loses}; objects to be pruned: {}", objects.len()))
+        },
+        Err(error) => Impact::new(Severity::Warning, format!("{loses}; what is pruned is not known: {error}")),
+    }
 }

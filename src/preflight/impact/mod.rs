@@ -1,6 +1,7 @@
-//! What a change to a policy, a webhook configuration or an Application does to other objects.
+//! What a change to a policy, a webhook configuration or an Application, or a deletion, does to other objects.
 
 mod application;
+mod deletion;
 mod policy;
 mod webhooks;
 
@@ -8,6 +9,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+pub(crate) use self::deletion::of_deletion;
 use super::inspector::PATIENCE;
 use super::{Inspector, Severity};
 use crate::admission::Phase;

@@ -81,6 +81,34 @@ fn an_immutable_field_is_named_as_such() {
 }
 
 #[test]
+fn what_kubectl_would_apply_to_an_existing_object_is_not_called_refused() {
+    let namespace = shared().namespace("check");
+    let service = "{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {ports: [{name: http, port: 80}]}}";
+    shared().apply_in(&namespace, service);
+    let output = on_cluster(&namespace, &service.replace("80", "8080"));
+    assert_eq!(found(&output, "warning"), (0, vec!["1 leftover-fields".into()]));
+    assert_eq!(on_cluster(&namespace, &service.replace("80", "80800")).code(), 1);
+
+    let export = shared().kubectl(&["-n", &namespace, "get", "service", "web", "-o", "yaml", "--show-managed-fields"]);
+    assert_eq!(found(&on_cluster(&namespace, &export), "error"), refused(&[]));
+}
+
+#[test]
+fn standard_input_may_be_named_twice_and_piped_policies_are_held_to_the_same_as_files() {
+    let (home, failing) = (Home::new(), CONFIG_MAP.replace("shop", "x"));
+    let both = home.launch(&["check", "-", "-f", "-", "-o", "json"]).input(format!("{failing}---{POLICY}")).run();
+    assert_eq!(found(&both, "error"), refused(&["6 policy"]));
+
+    home.write("a.yaml", failing);
+    for pipe in ["-", "/dev/stdin"] {
+        let run = |policy| home.launch(&["check", "a.yaml", "-f", "a.yaml", "--policies", pipe]).input(policy).run();
+        assert_eq!(run(POLICY).code(), 1);
+        let empty = run("");
+        assert!(empty.code() == 2 && empty.stdout.starts_with(&format!("{pipe}:1:1: error: ")), "{empty:?}");
+    }
+}
+
+#[test]
 fn only_an_enforced_policy_makes_it_fail() {
     let namespace = shared().namespace("check");
     shared().apply_in(&namespace, POLICY);
@@ -134,6 +162,9 @@ fn unreadable_input_exits_2_and_hides_no_other_finding() {
     assert_eq!(found(&output, "error"), (2, vec!["2 unreadable".into(), "11 unknown-field".into()]));
     assert!(on_files(&home, &CONFIG_MAP.replacen(": ", ":\u{a0}", 1)).stdout.contains("no-break space"));
     assert!(on_files(&home, &format!("```yaml\n{CONFIG_MAP}```\n")).stdout.contains("Markdown fence"));
+    assert!(on_files(&home, "// exported\n{\n  \"kind\": \"Pod\"\n}\n").stdout.contains("begins no comment"));
+    let old_mac = format!("{CONFIG_MAP}---\n{CONFIG_MAP}").replace('\n', "\r");
+    assert!(on_files(&home, &old_mac).stdout.contains("carriage return"));
     assert_eq!(on_files(&home, "# nothing\n").code(), 2);
     assert_eq!(home.launch(&["check", "absent.yaml"]).run().code(), 2);
 

@@ -2,6 +2,8 @@
 
 use std::process::Command;
 
+use serde_json::json;
+
 use super::{CONFIG_MAP, POLICY};
 use crate::edit::desk::{Desk, Editing, PASSED, ready};
 use crate::support::keys::{ENTER, ESC, ctrl};
@@ -170,14 +172,35 @@ fn the_review_of_an_application_says_which_cluster_it_gains() {
 }
 
 #[test]
+fn the_question_before_deleting_an_application_says_what_is_pruned_and_what_stays() {
+    let desk = Desk::with(
+        "applications.apps.kurator.dev",
+        "{apiVersion: apps.kurator.dev/v1alpha1, kind: Application, metadata: {name: subject}, spec: {source: \
+         {gitRepository: {url: 'http://127.0.0.1:1/app', interval: 1h}}, syncPolicies: [\
+         {name: web, kustomization: {path: ./web, interval: 1h, prune: true}}, \
+         {name: data, kustomization: {path: ./data, interval: 1h, prune: false}}]}}",
+    );
+    let inventory = json!({"entries": [{"id": "shop_front_apps_Deployment", "v": "v1"}]});
+    let sync = json!({"name": "web-currentcluster-host", "kustomizationStatus": {"inventory": inventory}});
+    let status = json!({"status": {"syncStatus": [sync]}}).to_string();
+    desk.kubectl("patch", &["--subresource=status", "--type=merge", "-p", &status]);
+    let terminal = desk.console();
+    terminal.send(ctrl('d'));
+    let screen = terminal.wait_for("web loses this cluster; objects to be pruned: 1");
+    assert!(screen.contains("Deployment shop/front") && screen.contains("stay, as prune is off"), "{screen}");
+}
+
+#[test]
 fn several_pasted_documents_are_applied_together_with_a_result_for_each() {
     let desk = Desk::with("configmaps", CONFIG_MAP);
+    desk.kubectl("annotate", &["meta.helm.sh/release-name=shop"]);
     let terminal = ready(desk.launch(&[]).size(160, 60));
     terminal.send("n");
     terminal.wait_for("New ConfigMap");
     let account = "{apiVersion: v1, kind: ServiceAccount, metadata: {name: robot}}";
     terminal.send(format!("\x1ba\x1b[200~{}---\n{account}\n\x1b[201~{}", CONFIG_MAP.replace("red", "blue"), ctrl('s')));
-    assert!(terminal.wait_for("+ │   colour: blue").contains("applies all 2"));
+    let screen = terminal.wait_for("+ │   colour: blue");
+    assert!(screen.contains("applies all 2") && screen.contains("/shop owns it and may undo the edit"), "{screen}");
     assert_eq!(desk.object()["data"]["colour"], "red");
     terminal.send(ENTER);
     assert!(terminal.wait_for("robot: applied").contains("All 2 were applied"));

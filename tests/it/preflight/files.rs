@@ -32,8 +32,9 @@ fn editor(home: &Home) -> Terminal {
 
 #[test]
 fn saving_changes_only_what_was_typed() {
-    let forms: [fn(&str) -> Vec<u8>; 3] = [
+    let forms: [fn(&str) -> Vec<u8>; 4] = [
         |text| text.into(),
+        |text| text.replace("data:\n", "data:\r\n").into(),
         |text| format!("\u{feff}{text}").replace('\n', "\r\n").into(),
         |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
     ];
@@ -136,6 +137,62 @@ fn a_new_object_gets_a_file_in_a_folder_or_joins_a_file_and_can_be_taken_back() 
         confirm(&terminal, "Files have no dry run", "✓ created");
         assert_eq!(fs::read_to_string(home.path().join(file)).unwrap(), expected);
     }
+}
+
+#[test]
+fn an_object_is_told_from_its_namesake_in_another_group() {
+    let home = Home::new();
+    let text = format!("{{apiVersion: other.test/v1, kind: ConfigMap, metadata: {{name: subject}}}}\n---\n{FILE}");
+    let path = home.write("in/a.yaml", &text);
+    let terminal = editor(&home);
+    terminal.send(ctrl('s'));
+    confirm(&terminal, "writes in/a.yaml", "✓ saved");
+    assert_eq!(fs::read_to_string(path).unwrap(), text.replace("red", "reddish"));
+}
+
+#[test]
+fn the_review_of_several_new_documents_covers_each_and_refuses_one_name_twice() {
+    let home = Home::new();
+    home.write("in/a.yaml", FILE);
+    let terminal = ready(home.launch(&["-f", "in", "--view", "configmaps"]));
+    terminal.send("n");
+    terminal.wait_for("New ConfigMap");
+    let document = "{apiVersion: v1, kind: ConfigMap, metadata: {name: twin}}\n";
+    terminal.send(format!("\x1ba\x1b[200~{document}---\n{}\x1b[201~", document.replace("}}", "}, dat: {}}")));
+    terminal.review("line 3: ConfigMap default/twin is already on line 1");
+    terminal.send(ESC);
+    terminal.wait_for("New ConfigMap");
+    terminal.send([&ctrl('f'), "twin", ENTER, "un"].concat());
+    assert!(terminal.review("The webhook chain").contains("line 3: dat is not a known field"));
+}
+
+#[test]
+fn an_item_opens_in_its_list_and_a_change_to_its_neighbour_is_checked_too() {
+    let item = |name| format!("- {{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}}}}}\n");
+    let (home, text) =
+        (Home::new(), format!("apiVersion: v1\nkind: List\nitems:\n{}{}", item("used"), item("subject")));
+    let path = home.write("in/a.yaml", &text);
+    let terminal = ready(home.launch(&["-f", "in", "--view", "configmaps"]));
+    terminal.send("e");
+    terminal.wait_for("line 5, column 3");
+    terminal.send([&ctrl('f'), "name: used", ENTER, "lables: {}, "].concat());
+    terminal.wait_for("line 4: metadata.lables is not a known field");
+    assert!(terminal.review("The webhook chain").contains("lables is not a known field"));
+    confirm(&terminal, "writes in/a.yaml", "✓ saved");
+    assert_eq!(fs::read_to_string(path).unwrap(), text.replace("name: used", "lables: {}, name: used"));
+}
+
+#[test]
+fn a_draft_is_offered_however_its_folder_is_spelt() {
+    let home = Home::new();
+    home.write("in/a.yaml", FILE);
+    let terminal = editor(&home);
+    terminal.wait_for("reddish");
+    terminal.send(ESC);
+    terminal.wait_for("offers the draft again");
+    let terminal = ready(home.launch(&["-f", "./in/", "--view", "configmaps"]));
+    terminal.send("e");
+    assert!(terminal.wait_for("was not applied").contains("reddish"));
 }
 
 #[test]
