@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 
+use crate::console::wait_for_row;
 use crate::controller::rig::{Rig, Trace, Widget};
+use crate::support::keys::{ENTER, ctrl};
 use crate::support::{ControlPlane, Home, TestCluster};
 
 const OBJECTS: &str = "
@@ -45,6 +47,22 @@ fn a_view_lists_a_misfit_as_faulty_beside_the_others() {
         };
         assert_eq!(["good", "misfit"].map(is_faulty), [false, true], "{printed}");
     }
+
+    // Kubernetes stores 10,000 levels, which is more than we read.
+    let nest = "[".repeat(9_990) + &"]".repeat(9_990);
+    let head = r#""apiVersion":"apps.kurator.dev/v1alpha1","kind":"Application","metadata":{"name":"deep"}"#;
+    let path = "/apis/apps.kurator.dev/v1alpha1/namespaces/default/applications";
+    server
+        .try_kubectl(&["create", "--raw", path, "-f", "-"], &format!(r#"{{{head},"spec":{{"x":{nest}}}}}"#))
+        .success();
+    let terminal = Home::new().launch(&["--view", "applications"]).kubeconfig(server.kubeconfig()).terminal();
+    terminal.wait_for("good");
+    terminal.send("/deep\r");
+    wait_for_row(&terminal, &["│›?", "deep", "Unreadable"]);
+    terminal.send(ctrl('d'));
+    terminal.wait_for("Enter delete");
+    terminal.send(ENTER);
+    terminal.wait_for("deleted Application default/deep");
 }
 
 #[tokio::test]

@@ -1,6 +1,7 @@
 //! Faults between the product and a real API server. After each, the store equals a fresh list.
 
 mod contexts;
+mod drafts;
 mod machine;
 mod misfits;
 mod network;

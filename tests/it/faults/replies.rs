@@ -44,6 +44,19 @@ async fn the_store_comes_level_after_every_kind_of_bad_answer_and_never_loses_an
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_throttled_list_and_watch_wait_as_told() {
+    let (namespace, saboteur) = (namespace_with(&["a"]), Saboteur::start().await);
+    [LIST, WATCH].into_iter().for_each(|request| saboteur.plan(request, Fault::Refuse(429)));
+    let rig = Rig::connect(&saboteur.kubeconfig).await;
+    let watch = rig.config_maps(&namespace);
+    until_async("the watch is asked for again", async || saboteur.arrivals(WATCH).len() > 1).await;
+    for arrivals in [LIST, WATCH].map(|request| saboteur.arrivals(request)) {
+        assert!(arrivals[1] - arrivals[0] >= Duration::from_secs(2));
+    }
+    until_level(shared(), &namespace, &watch).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_failing_server_makes_the_store_stale_with_its_own_words() {
     let (namespace, saboteur) = (namespace_with(&["a"]), Saboteur::start().await);
     (0..100).for_each(|_| saboteur.plan(LIST, Fault::Refuse(503)));
