@@ -49,6 +49,8 @@ pub(super) struct Prompt {
     choices: Vec<Choice>,
     /// Says what typed text would do as it stands. If it would, it is the first choice.
     literal: Literal,
+    /// All the names that there are of something. Text that only begins one of them stands last.
+    offered: Vec<String>,
     shown: Vec<Choice>,
     cursor: usize,
     top: usize,
@@ -68,6 +70,7 @@ impl Prompt {
             shown: choices.clone(),
             choices,
             literal: Box::new(|_| None),
+            offered: Vec::new(),
             cursor: 0,
             top: 0,
             list_area: Rect::ZERO,
@@ -89,7 +92,9 @@ impl Prompt {
     /// Adds choices that took time to find, without moving one that the operator has picked.
     pub(super) fn offer(&mut self, more: impl IntoIterator<Item = Choice>) {
         let picked = self.shown.get(self.cursor).filter(|_| self.cursor > 0).map(|choice| choice.text.clone());
-        let more: Vec<_> = more.into_iter().filter(|new| self.choices.iter().all(|old| old.text != new.text)).collect();
+        let mut more = Vec::from_iter(more);
+        self.offered.extend(more.iter().map(|choice| choice.text.clone()));
+        more.retain(|new| self.choices.iter().all(|old| old.text != new.text));
         self.choices.extend(more);
         self.narrow();
         self.cursor = self.shown.iter().position(|choice| Some(&choice.text) == picked.as_ref()).unwrap_or_default();
@@ -100,12 +105,20 @@ impl Prompt {
         let pattern = Pattern::new(typed, CaseMatching::Ignore, Normalization::Smart, AtomKind::Fuzzy);
         let mut config = Config::DEFAULT;
         config.prefer_prefix = true;
-        let exact = self.choices.iter().find(|choice| choice.text == typed).cloned();
-        let literal = || Some(Choice::new(typed, (self.literal)(typed)?)).filter(|_| !typed.is_empty());
-        let others =
-            pattern.match_list(self.choices.iter().filter(|choice| choice.text != typed), &mut Matcher::new(config));
-        self.shown =
-            exact.or_else(literal).into_iter().chain(others.into_iter().map(|(choice, _)| choice.clone())).collect();
+        // After a word such as `ctx` and a blank, only the choices that begin so are meant.
+        let head = self.field.text().split_inclusive(' ').next().filter(|head| head.ends_with(' '));
+        let head = head.filter(|head| self.choices.iter().any(|choice| choice.text.starts_with(head))).unwrap_or("");
+        let meant = self.choices.iter().filter(|choice| choice.text.starts_with(head) && choice.text != typed);
+        let mut shown = Vec::from_iter(
+            pattern.match_list(meant, &mut Matcher::new(config)).into_iter().map(|(choice, _)| choice.clone()),
+        );
+        if let Some(exact) = self.choices.iter().find(|choice| choice.text == typed) {
+            shown.insert(0, exact.clone());
+        } else if let Some(about) = (self.literal)(typed).filter(|_| !typed.is_empty()) {
+            let is_unfinished = self.offered.iter().any(|name| name.starts_with(typed));
+            shown.insert(if is_unfinished { shown.len() } else { 0 }, Choice::new(typed, about));
+        }
+        self.shown = shown;
         self.cursor = 0;
     }
 

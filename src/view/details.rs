@@ -70,18 +70,8 @@ impl Details {
             let waiting = format_args!("waiting for {}", metadata["finalizers"]);
             page.push(Page::labelled("Deleted").and(Tone::WARNING, waiting));
         }
-        let discovery = self.sources.cluster.discoveries().borrow().clone();
         for owner in metadata["ownerReferences"].as_array().into_iter().flatten() {
-            let [version, kind, name] = ["apiVersion", "kind", "name"].map(|field| owner[field].as_str().unwrap_or(""));
-            let mut line = Page::labelled("Owner").and(Tone::Plain, format_args!("{kind} {name}"));
-            line.link = discovery.as_ref().and_then(|known| known.of_object(version, kind)).map(|served| {
-                let kind = served.resource().kind();
-                Link::Details(
-                    kind.clone(),
-                    Key::new(if kind.is_namespaced() { self.key.namespace() } else { "" }, name),
-                )
-            });
-            page.push(line);
+            page.push(self.reference("Owner", owner));
         }
         for (label, field) in [("Labels", "labels"), ("Annotations", "annotations")] {
             for (index, (name, text)) in metadata[field].as_object().into_iter().flatten().enumerate() {
@@ -91,6 +81,21 @@ impl Details {
                 page.field(if index == 0 { label } else { "" }, format_args!("{name}={shown}{more}"));
             }
         }
+    }
+
+    /// A line that leads to the object that an owner reference or an object reference names.
+    fn reference(&self, label: &str, to: &Value) -> Line {
+        let [version, kind, name] = ["apiVersion", "kind", "name"].map(|field| to[field].as_str().unwrap_or(""));
+        let namespace = to["namespace"].as_str().unwrap_or(self.key.namespace());
+        // The kubelet names a Node without its version.
+        let version = if version.is_empty() { "v1" } else { version };
+        let discovery = self.sources.cluster.discoveries().borrow().clone();
+        let mut line = Page::labelled(label).and(Tone::Plain, format_args!("{kind} {name}"));
+        line.link = discovery.as_ref().and_then(|known| known.of_object(version, kind)).map(|served| {
+            let kind = served.resource().kind();
+            Link::Details(kind.clone(), Key::new(if kind.is_namespaced() { namespace } else { "" }, name))
+        });
+        line
     }
 
     fn write_events(&mut self, object: &Object, page: &mut Page) {
@@ -138,7 +143,10 @@ impl Sheet for Details {
                 page.heading("Conditions");
                 conditions.iter().for_each(|condition| condition.write(&mut page));
             }
-            if self.sources.cluster.files().is_none() {
+            if events::is_event(object.resource().kind()) {
+                let subject = value.get("involvedObject").or(value.get("regarding"));
+                page.lines.extend(subject.map(|subject| self.reference("Object", subject)));
+            } else if self.sources.cluster.files().is_none() {
                 self.write_events(object, &mut page);
             }
             self.write_metadata(object, value, &mut page);

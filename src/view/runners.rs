@@ -94,7 +94,11 @@ fn row(status: Status) -> Row {
     let mut row = Row::new(row_id(&status.name), health(status.state), cells).leading_to(Link::Sheet(Arc::new(log)));
     // The watches come and go by themselves, so they stand below what the operator runs.
     (row.kind, row.rank) = (Some("Runnable".into()), status.name.starts_with("watch:").into());
-    row.because(if status.state == State::Failed || doing.is_empty() { error } else { &doing })
+    match status.state {
+        State::Failed => row.because(error),
+        _ if doing.is_empty() && !error.is_empty() => row.because(format!("its last error: {error}")),
+        _ => row.because(doing.as_str()),
+    }
 }
 
 /// A runnable's state and log.

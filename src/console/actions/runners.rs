@@ -115,6 +115,7 @@ fn restart(console: &mut Console, name: String) {
 }
 
 fn remove(console: &mut Console, name: String) {
+    console.notify(Tone::OK, format_args!("removed {name}"));
     let Some(writing) = console.session.remove(&name) else { return };
     let cluster = console.cluster().clone();
     let leftovers = async move {

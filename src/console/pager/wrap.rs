@@ -18,7 +18,8 @@ pub(in crate::console) struct Piece {
     indent: usize,
 }
 
-/// At least one row. It breaks after a blank where there is one in the row's second half.
+/// At least one row. It breaks after a blank where there is one in the row's second half. The break stands
+/// for a blank that no longer fits.
 pub(in crate::console) fn rows(line: &Line, width: usize) -> Vec<Piece> {
     let text = line.text();
     if text.len() <= width || width == 0 {
@@ -28,7 +29,13 @@ pub(in crate::console) fn rows(line: &Line, width: usize) -> Vec<Piece> {
     let (mut pieces, mut start, mut indent, mut used, mut blank) = (Vec::new(), 0, 0, 0, None);
     for (at, grapheme) in text.grapheme_indices(true) {
         if used + grapheme.width() > width && at > start {
-            let end = blank.take().filter(|_| grapheme != " ").unwrap_or(at);
+            let last_blank = blank.take();
+            if grapheme == " " {
+                pieces.push(Piece { bytes: start..at, indent });
+                (start, indent, used) = (at + 1, hang, hang);
+                continue;
+            }
+            let end = last_blank.unwrap_or(at);
             pieces.push(Piece { bytes: start..end, indent });
             (start, indent, used) = (end, hang, hang + text[end..at].width());
         }
@@ -85,6 +92,13 @@ mod tests {
     use crate::view::Tone;
 
     #[test]
+    fn a_row_after_a_full_one_does_not_begin_with_a_blank() {
+        let line = Line::new(Tone::Plain, "fills a row and more");
+        let texts = Vec::from_iter(rows(&line, 11).into_iter().map(|piece| &line.text()[piece.bytes]));
+        assert_eq!(texts, ["fills a row", "and more"]);
+    }
+
+    #[test]
     fn rows_fit_and_lose_nothing_whatever_the_width() {
         let line = Line::new(Tone::Plain, "  label  ")
             .hanging()
@@ -92,7 +106,9 @@ mod tests {
         for width in 4..70 {
             let pieces = rows(&line, width);
             let texts: Vec<_> = pieces.iter().map(|piece| &line.text()[piece.bytes.clone()]).collect();
-            assert_eq!(texts.concat(), line.text());
+            let gaps = pieces.windows(2).map(|pair| &line.text()[pair[0].bytes.end..pair[1].bytes.start]);
+            assert!(gaps.into_iter().all(|gap| ["", " "].contains(&gap)), "{width}: {texts:?}");
+            assert_eq!(texts.concat().replace(' ', ""), line.text().replace(' ', ""));
             assert!(
                 pieces.iter().zip(&texts).all(|(piece, text)| piece.indent + text.width() <= width),
                 "{width}: {texts:?}"

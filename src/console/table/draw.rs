@@ -7,7 +7,7 @@ use ratatui::style::Style;
 use unicode_width::UnicodeWidthStr;
 
 use super::TableScreen;
-use super::widths::{GAP, share};
+use super::widths::{GAP, share, shorten_name};
 use crate::cluster::Freshness;
 use crate::console::pager::wrap;
 use crate::console::paint::{self, Pen, take_bottom, take_top};
@@ -33,8 +33,10 @@ impl TableScreen {
         let buffer = frame.buffer_mut();
         if roomy && !self.table.summary().is_empty() {
             let area = take_top(&mut inside, self.table.summary().len() + 1);
+            let fits = self.table.summary().iter().all(|line| line.text().width() < area.width.into());
             for (row, line) in self.table.summary().iter().enumerate() {
-                Pen::new(buffer, area, row).skip(1).line(line, theme);
+                let shorter = (!fits).then(|| without_health_words(line));
+                Pen::new(buffer, area, row).skip(1).line(shorter.as_ref().unwrap_or(line), theme);
             }
         }
         for caveat in self.caveats(look).iter().take(3) {
@@ -146,11 +148,12 @@ impl TableScreen {
     }
 
     fn draw_explanation(&self, buffer: &mut Buffer, mut area: Rect, look: Look) {
-        let Some(row) = self.row().filter(|row| !row.explanation().is_empty() || row.health.needs_attention()) else {
-            return;
-        };
+        let Some(row) = self.row() else { return };
         let health = row.health;
-        let word = if self.has_state_column() || health == Health::Unrated { "" } else { health.word() };
+        let word = if self.has_state_column() { "" } else { health.word() };
+        if row.explanation().is_empty() && (word.is_empty() || !health.needs_attention()) {
+            return;
+        }
         let sign = format!("{} {word}", health.symbol());
         let line = Line::new(Tone::Health(health), format_args!("{} ", sign.trim_end()))
             .hanging()
@@ -158,6 +161,8 @@ impl TableScreen {
         if line.text().width() + 2 <= area.width.into() {
             take_top(&mut area, 1);
         }
+        // Right under a full table, it would pass for another row.
+        buffer.set_style(area, look.theme.style(Use::Bar));
         wrap::draw_on_top(buffer, &mut area, &line, 2, look.theme);
     }
 
@@ -223,7 +228,8 @@ impl TableScreen {
                     Role::Namespace | Role::Age | Role::Extra if !selected => muted,
                     _ => Style::new(),
                 };
-                pen.cell(&column.show(cell), *width, style).skip(GAP);
+                let text = if column.role == Role::Name { shorten_name(cell, *width) } else { column.show(cell) };
+                pen.cell(&text, *width, style).skip(GAP);
             }
             if selected {
                 Pen::new(buffer, area, index).fill(theme.style(Use::Selection));
@@ -231,4 +237,13 @@ impl TableScreen {
         }
         paint::scrollbar(buffer, area, self.top, self.table.rows().len(), theme);
     }
+}
+
+/// `✗ 5 failing` becomes `✗ 5`.
+fn without_health_words(line: &Line) -> Line {
+    line.tones().iter().fold(Line::default(), |shorter, (range, tone)| {
+        let text = &line.text()[range.clone()];
+        let bare = if let Tone::Health(health) = tone { text.strip_suffix(health.word()) } else { None };
+        shorter.and(*tone, bare.map_or(text, str::trim_end))
+    })
 }

@@ -1,5 +1,7 @@
 //! Shares a row's cells out among the columns.
 
+use std::borrow::Cow;
+
 use crate::view::Role;
 
 pub(super) const GAP: usize = 2;
@@ -31,12 +33,22 @@ pub(super) fn share(columns: &[(Role, usize)], room: usize) -> Vec<usize> {
             (.., None) => break,
         }
     }
-    for (at, (_, wanted)) in columns.iter().enumerate().filter(|(_, (role, _))| *role == Role::Message) {
-        if widths[at] > 0 {
-            widths[at] = (widths[at] + room.saturating_sub(used(&widths))).min(*wanted);
-        }
+    // A column that was left out may have freed more than was lacking.
+    let mut shown = Vec::from_iter((0..widths.len()).filter(|at| widths[*at] > 0));
+    shown.sort_by_key(|at| (columns[*at].0 != Role::Name, columns[*at].0 == Role::Message));
+    for at in shown {
+        widths[at] = (widths[at] + room.saturating_sub(used(&widths))).min(columns[at].1);
     }
     widths
+}
+
+/// Cuts a name before a short last part, which is all that tells the Pods of one workload apart.
+pub(super) fn shorten_name(name: &str, width: usize) -> Cow<'_, str> {
+    let last = name.rfind('-').filter(|_| name.len() > width && name.is_ascii()).map(|at| &name[at..]);
+    match last.filter(|last| last.len() <= 6 && width >= 2 * last.len()) {
+        Some(last) => format!("{}…{last}", &name[..width - last.len() - 1]).into(),
+        None => name.into(),
+    }
 }
 
 #[cfg(test)]
@@ -51,6 +63,18 @@ mod tests {
         assert_eq!(share(&COLUMNS, 200), [12, 30, 15, 90, 4]);
         assert_eq!(share(&COLUMNS, 120), [12, 30, 15, 49, 4]);
         assert_eq!(share(&COLUMNS, 76), [12, 30, 0, 22, 4]);
+    }
+
+    #[test]
+    fn the_room_of_a_column_that_was_left_out_goes_to_those_that_were_cut() {
+        assert_eq!(share(&[(Role::Name, 20), (Role::Text, 13), (Role::Text, 40)], 38), [20, 13, 0]);
+    }
+
+    #[test]
+    fn a_name_that_is_cut_keeps_a_short_last_part() {
+        let names = ["storefront-7d9c6b5f48-m2v9z", "a-long-database-name-12", "storefront-preview", "web-0"];
+        let cut = names.map(|name| shorten_name(name, 16));
+        assert_eq!(cut, ["storefron…-m2v9z", "a-long-datab…-12", "storefront-preview", "web-0"]);
     }
 
     #[test]

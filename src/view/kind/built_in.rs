@@ -7,7 +7,7 @@ use super::events;
 use crate::cluster::Kind;
 use crate::findings::status;
 use crate::view::Column;
-use crate::view::Role::{Age, Extra, Message, Number, State, Text};
+use crate::view::Role::{Age, Extra, Message, Name, Number, State, Text};
 
 pub(super) fn fields(kind: &Kind) -> Vec<Field> {
     let path = |title, role, path| Field::path(Column::new(title, role), path);
@@ -51,7 +51,7 @@ pub(super) fn fields(kind: &Kind) -> Vec<Field> {
             return vec![
                 computed("LAST SEEN", Age, events::last_seen),
                 path("REASON", Text, ".reason"),
-                computed("OBJECT", Extra, events::subject),
+                computed("OBJECT", Name, events::subject),
                 computed("MESSAGE", Message, events::message),
             ];
         }

@@ -14,6 +14,16 @@ pub(in crate::view) fn about(kind: &Kind, key: &Key) -> String {
     format!("involvedObject.kind={},involvedObject.name={name}", kind.name())
 }
 
+pub(in crate::view) fn is_event(kind: &Kind) -> bool {
+    matches!((kind.group(), kind.name()), ("" | "events.k8s.io", "Event"))
+}
+
+/// The lower, the more recently it was seen.
+pub(super) fn rank(event: &Value) -> u32 {
+    let second = last_seen(event).parse().map_or(0, Timestamp::as_second);
+    u32::MAX - u32::try_from(second.max(0)).unwrap_or(u32::MAX)
+}
+
 fn first_text<'a>(event: &'a Value, pointers: &[&str]) -> &'a str {
     pointers.iter().find_map(|pointer| event.pointer(pointer)?.as_str()).unwrap_or_default()
 }

@@ -2,6 +2,7 @@
 
 mod built_in;
 mod columns;
+mod containers;
 pub(super) mod events;
 pub(super) mod json_path;
 
@@ -10,7 +11,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use self::columns::Field;
-use super::{Change, Column, Followed, Input, Model, Page, Row, RowId, Sources, Tone};
+use super::{Change, Column, Followed, Input, Model, Page, Role, Row, RowId, Sources, Tone};
 use crate::cluster::{Freshness, Kind, Object, Scope, kinds};
 use crate::findings::Health;
 use crate::findings::status;
@@ -55,8 +56,17 @@ impl AnyKind {
         };
         let (value, key) = (parsed.unwrap_or_default(), object.key().clone());
         let namespace = self.objects.watch.kind().is_namespaced().then(|| key.namespace().to_owned());
-        let cells = namespace.into_iter().chain([key.name().to_owned()]);
-        Row::of(object, health, cells.chain(self.fields.iter().map(|field| field.cell(&value)))).because(reason)
+        let cells = namespace.into_iter().chain((!self.lists_events()).then(|| key.name().to_owned()));
+        let mut row = Row::of(object, health, cells.chain(self.fields.iter().map(|field| field.cell(&value))));
+        if self.lists_events() {
+            row.rank = events::rank(&value);
+        }
+        row.because(reason)
+    }
+
+    /// Their own names say nothing, so they go by their objects', and the newest stands first.
+    fn lists_events(&self) -> bool {
+        events::is_event(self.objects.watch.kind())
     }
 }
 
@@ -65,7 +75,7 @@ impl Model for AnyKind {
         let namespace = self.objects.watch.kind().is_namespaced().then_some(Column::NAMESPACE);
         namespace
             .into_iter()
-            .chain([Column::NAME])
+            .chain((!self.lists_events()).then_some(Column::NAME))
             .chain(self.fields.iter().map(|field| field.column.clone()))
             .collect()
     }
@@ -101,7 +111,9 @@ pub(super) fn write_summary(object: &Object, value: &Value, page: &mut Page) {
             Page::labelled("Health").and(Tone::Health(health), format_args!("{} {}", health.symbol(), health.word()));
         summary.push(line.and(Tone::Plain, format_args!("  {reason}")));
     }
-    for field in built_in::fields(object.resource().kind()).iter().filter(|field| field.column != Column::AGE) {
+    // An event's object gets a line that leads to it.
+    let is_plain = |field: &&Field| field.column != Column::AGE && field.column.role != Role::Name;
+    for field in built_in::fields(object.resource().kind()).iter().filter(is_plain) {
         let (first, rest) = field.column.title.split_at(1);
         let label = format!("{first}{}", rest.to_lowercase()).replace("Ip", "IP").replace("-ip", " IP");
         summary.field(&label, field.column.show(&field.cell(value)));
@@ -109,5 +121,8 @@ pub(super) fn write_summary(object: &Object, value: &Value, page: &mut Page) {
     if !summary.lines.is_empty() {
         page.heading("Summary");
         page.lines.append(&mut summary.lines);
+    }
+    if *object.resource().kind() == kinds::POD {
+        containers::write(value, page);
     }
 }

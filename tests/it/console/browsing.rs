@@ -168,3 +168,79 @@ fn keys_typed_ahead_wait_for_the_row_that_they_are_meant_for() {
     go(&terminal, "ns no-such-namespace");
     terminal.wait_for("there is no namespace no-such-namespace");
 }
+
+#[test]
+fn events_stand_newest_first_under_their_objects_names_and_lead_to_them() {
+    let namespace = namespace_with(&["early", "latest", "middle"]);
+    for (name, year) in [("early", 2020), ("latest", 2022), ("middle", 2021)] {
+        let event = json!({
+            "apiVersion": "v1", "kind": "Event", "metadata": {"name": format!("{name}.1")}, "reason": "Seen",
+            "involvedObject": {"apiVersion": "v1", "kind": "ConfigMap", "namespace": namespace, "name": name},
+            "lastTimestamp": format!("{year}-01-01T00:00:00Z"),
+        });
+        shared().apply_in(&namespace, &event.to_string());
+    }
+    for view in ["events", "events.events.k8s.io"] {
+        let terminal = open(&Home::new(), &namespace, view, &[]);
+        terminal.resize(80, 24);
+        terminal.wait_until("the newest is first", |screen| {
+            let places = ["latest", "middle", "early"].map(|name| screen.find(&format!("ConfigMap/{name}")));
+            places[0].is_some() && places.is_sorted()
+        });
+        terminal.send(keys::ENTER);
+        terminal.wait_for("ConfigMap latest");
+        terminal.send("\t\r");
+        terminal.wait_for(&format!("╭ ConfigMap {namespace}/latest"));
+    }
+}
+
+#[test]
+fn a_pods_details_say_how_each_container_is_and_how_it_last_ended() {
+    let namespace = shared().namespace("containers");
+    let container = |name: &str| json!({"name": name, "image": format!("registry.test/{name}:1")});
+    let spec = json!({"initContainers": [container("setup")], "containers": [container("web"), container("proxy")]});
+    let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "crashing"}, "spec": spec});
+    shared().apply_in(&namespace, &pod.to_string());
+    let status = json!({"status": {
+        "initContainerStatuses": [{"name": "setup", "state": {"terminated": {"exitCode": 0, "reason": "Completed"}}}],
+        "containerStatuses": [{
+            "name": "web", "state": {"waiting": {"reason": "CrashLoopBackOff", "message": "back-off 5m0s"}},
+            "lastState": {"terminated": {"exitCode": 137, "reason": "OOMKilled"}},
+        }],
+    }});
+    shared().kubectl(&[
+        "patch",
+        "pod",
+        "crashing",
+        "-n",
+        &namespace,
+        "--subresource=status",
+        "-p",
+        &status.to_string(),
+    ]);
+    let terminal = open(&Home::new(), &namespace, "pods", &[]);
+    terminal.send(keys::ENTER);
+    for line in [
+        "✓ setup (init)  Completed, exit code 0",
+        "✗ web  CrashLoopBackOff: back-off 5m0s",
+        "registry.test/web:1",
+        "Last ended  OOMKilled, exit code 137",
+        "? proxy  no node has reported on it",
+    ] {
+        terminal.wait_for(line);
+    }
+}
+
+#[test]
+fn the_start_of_a_namespaces_name_picks_that_namespace_and_a_misspelt_context_picks_nothing() {
+    let (first, second) = (namespace_with(&["in-first"]), shared().namespace("only-one-starts-so"));
+    shared().apply(&config_map(&second, "in-second", "x").to_string());
+    let terminal = open(&Home::new(), &first, "configmaps", &[]);
+    terminal.send("Nonly-one");
+    terminal.wait_for(&format!("› ns {second}"));
+    terminal.send(keys::ENTER);
+    terminal.wait_for("in-second");
+    // The letters of both words are in the names of kinds.
+    terminal.send(":ctx pol");
+    terminal.wait_for("ctx pol  nothing by that name");
+}

@@ -79,3 +79,21 @@ fn the_frame_stays_whole_around_wide_characters_at_every_size() {
         });
     }
 }
+
+#[test]
+fn a_narrow_overview_keeps_every_count_and_sets_the_explanation_off_from_the_rows() {
+    let namespace = shared().namespace("narrow");
+    let backend = json!({"service": {"name": "absent", "port": {"number": 80}}});
+    let ingress = json!({"apiVersion": "networking.k8s.io/v1", "kind": "Ingress", "metadata": {"name": "broken"}, "spec": {"defaultBackend": backend}});
+    shared().apply_in(&namespace, &ingress.to_string());
+    let terminal = open(&Home::new(), &namespace, "overview", &[]);
+    terminal.wait_for("1  ✗ 1 failing");
+    terminal.send("/broken\r");
+    terminal.resize(34, 24);
+    terminal.wait_until("the count stands without its word", |screen| {
+        let background = |row| terminal.screen().cell(row, 5).map(vt100::Cell::bgcolor);
+        screen.contains("│ Ingress            1  ✗ 1      │")
+            && background(21) == background(0)
+            && background(19) != background(0)
+    });
+}

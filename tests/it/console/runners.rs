@@ -29,7 +29,9 @@ fn adding_a_watch_opens_one_on_the_server_and_stopping_or_removing_closes_it() {
     }
     terminal.send(keys::ENTER);
     terminal.wait_until("its log shows", |screen| screen.contains("Log") && screen.contains("live"));
-    terminal.send("x6");
+    terminal.send("x");
+    terminal.wait_for("removed watch:podtemplates");
+    terminal.send("6");
     terminal.wait_until("it is gone", |screen| screen.contains("UPTIME") && !screen.contains("podtemplates"));
     until("the server agrees", || open_watches(&server) == 0);
 }
