@@ -39,7 +39,6 @@ impl Model for Runners {
         vec![
             Column::NAME,
             Column::new("STATE", Role::State),
-            Column::new("SCOPE", Role::Extra),
             Column::new("UPTIME", Role::Age),
             Column::new("RESTARTS", Role::Number),
             Column::new("WORK", Role::Number),
@@ -86,7 +85,10 @@ fn row(status: Status) -> Row {
     let (doing, error) = (doing(&status), status.last_error.as_deref().unwrap_or_default());
     let error = if error == doing { "" } else { error };
     let (restarts, work) = (status.restarts.to_string(), count(status.work as usize));
-    let cells = [name, &status.state.to_string(), scope, &Row::time(started(&status)), &restarts, &work, &doing, error];
+    // Only the scope tells two watches of one kind apart, so it stands in a column that a narrow screen keeps.
+    let detail =
+        if scope.is_empty() || doing.is_empty() { format!("{scope}{doing}") } else { format!("{scope}: {doing}") };
+    let cells = [name, &status.state.to_string(), &Row::time(started(&status)), &restarts, &work, &detail, error];
     let name = status.name.clone();
     let log = move |sources: &Sources| -> Box<dyn Sheet> {
         Box::new(Log { runner: sources.cluster.runner().clone(), name: name.clone() })

@@ -53,3 +53,12 @@ fn a_view_whose_watch_is_stopped_says_so_and_can_start_it() {
     terminal.send("R");
     terminal.wait_until("it follows again", |screen| screen.contains("later") && !screen.contains("not running"));
 }
+
+#[test]
+fn a_narrowed_watch_shows_its_scope_on_a_narrow_screen() {
+    let namespace = namespace_with(&["early"]);
+    let terminal = open(&Home::new(), &namespace, "configmaps", &[]);
+    terminal.resize(80, 24);
+    terminal.send("6/watch:configmaps\r");
+    wait_for_row(&terminal, &["watch:configmaps", "running", &namespace]);
+}
