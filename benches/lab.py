@@ -11,6 +11,9 @@ import pyte
 
 sys.setswitchinterval(0.0005)
 
+# The API server closes an idle connection, so none is used again after this long.
+IDLE_SECONDS = 60
+
 
 def free_port() -> int:
     with socket.socket() as s:
@@ -76,8 +79,9 @@ class Cluster:
         """(status, parsed body); status 0 where the server cannot be reached."""
         kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
         try:
-            if not getattr(self.local, "link", None):
+            if not getattr(self.local, "link", None) or time.monotonic() - self.local.used > IDLE_SECONDS:
                 self.local.link = http.client.HTTPSConnection("127.0.0.1", self.port, timeout=30, context=ssl._create_unverified_context())
+            self.local.used = time.monotonic()
             self.local.link.request(method, path, None if body is None else json.dumps(body),
                                     {"Authorization": "Bearer admin-token", "Content-Type": kind})
             reply = self.local.link.getresponse()
@@ -86,6 +90,11 @@ class Cluster:
             self.local.link = None
             return 0, None
         return reply.status, json.loads(text) if text.startswith(b"{") else text
+
+    def write(self, method: str, path: str, body):
+        """A POST that must create, or a PATCH that must succeed."""
+        status, reply = self.call(method, path, body)
+        assert status == {"POST": 201, "PATCH": 200}[method], reply
 
     def add_ingresses(self, count: int):
         """web-00000 onwards, a hundred to a namespace, each with TLS and three paths."""
@@ -96,12 +105,11 @@ class Cluster:
             name, host = f"web-{i:05}", f"h{i:05}.test"
             paths = [{"path": p, "pathType": "Prefix", "backend": {"service": {"name": name, "port": {"number": 80}}}}
                      for p in ("/", "/api", "/static")]
-            status, reply = self.call("POST", ingress_path(i).rsplit("/", 1)[0], {
+            self.write("POST", ingress_path(i).rsplit("/", 1)[0], {
                 "metadata": {"name": name, "labels": {"app.kubernetes.io/name": name, "tier": "web"},
                              "annotations": {"cert-manager.io/cluster-issuer": "main"}},
                 "spec": {"ingressClassName": "nginx", "tls": [{"hosts": [host], "secretName": f"{name}-tls"}],
                          "rules": [{"host": host, "http": {"paths": paths}}]}})
-            assert status == 201, reply
 
         with ThreadPoolExecutor(16) as pool:
             list(pool.map(add, range(count)))
